@@ -1,0 +1,4 @@
+robot:
+  name: kuka_iiwa
+task:
+  name: reach

@@ -1,0 +1,4 @@
+robot:
+  name: panda
+task:
+  name: push

@@ -1,0 +1,1 @@
+"""Algorithms, replay, the trainer and export."""

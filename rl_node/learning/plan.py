@@ -1,0 +1,148 @@
+"""From what the user asked for to a run that is ready to train. Whatever is refused is refused before a write."""
+
+import logging
+import re
+import threading
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from rl_node.cell import Cell, with_defaults
+from rl_node.config import Flat, Settings, resolve, validate
+from rl_node.config.layers import default_preset
+from rl_node.env import FALLBACK_EPISODE_STEPS, make_env
+from rl_node.errors import Refused, RlNodeError
+from rl_node.interface import Interface
+from rl_node.learning.learner import Learner
+from rl_node.learning.trainer import Trainer, Watcher
+from rl_node.learning.warm_start import WarmStart
+from rl_node.policy import ARM_COPY, require_named_module
+from rl_node.robots.description import Description, is_shipped
+from rl_node.runs.folder import START, Run, Survey
+from rl_node.runs.identity import Identity, default_folder, read_identity, storable
+from rl_node.worker import Site
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Result:
+    run_dir: Path
+    steps: int
+    seconds: float
+
+    @property
+    def policy(self) -> Path:
+        return self.run_dir / "policy.onnx"
+
+
+class Plan:
+    def __init__(self, given: Flat, run_dir: Path | None) -> None:
+        stored = read_identity(run_dir)[0] if run_dir else None
+        if run_dir and stored:
+            given = _stored_settings(stored, run_dir, given) | given
+        source = validate(given).train.init_from
+        begun = bool(run_dir and stored and ((run_dir / START).exists() or (run_dir / "replay").exists()))
+        self._warm_start = WarmStart(source) if source and not begun else None
+        if self._warm_start:
+            given = self._warm_start.settings(given) | given
+        settings = resolve(given)
+        preset = default_preset(given) or re.sub(r"[^\w.-]+", "_", str(settings.env.id).rpartition(":")[2])
+        self.run = Run(run_dir or default_folder(preset, settings))
+        self._cell = None if settings.env.id else Cell(settings)
+        if self._cell:
+            self._cell.check_reach()
+            settings = self._cell.settings
+        self.arm = self._cell.arm if self._cell else None
+        self._env = make_env(settings, self._cell)
+        self.settings = _completed(settings, Interface.of(self._env))
+
+    def train(self, site: Site, shutdown: threading.Event, watchers: Sequence[Watcher] = ()) -> Result:
+        run, settings, portable = self.run, self.settings, _portable(self.settings)
+        with closing(self._env), threadpool_limits(1):  # the other cores collect and evaluate
+            learner = Learner(portable, self._env, self.arm)
+            if self._warm_start:
+                self._warm_start.refuse_mismatch(settings, self.arm, learner)
+            read_identity(run.path)
+            try:
+                with run.locked():
+                    survey = self._open(portable, learner)
+                    spec = self._env.spec
+                    limit = (spec and spec.max_episode_steps) or settings.task.episode_steps or FALLBACK_EPISODE_STEPS
+                    trainer = Trainer(run, survey, settings, learner, site, limit)
+                    began = trainer.position
+                    reason = trainer.train(shutdown, watchers)
+            except OSError as error:
+                cause = error.strerror or error
+                raise RlNodeError(f"cannot write to {run.path}: {cause}. Mend that and run again to resume") from None
+        ended = trainer.position
+        verb = "was already finished" if ended == began else "finished"
+        log.info("%s %s at %d steps and %.1f s, by %s", run.path, verb, ended.steps, ended.seconds, reason)
+        return Result(run.path, ended.steps, ended.seconds)
+
+    def _open(self, portable: Settings, learner: Learner) -> Survey:
+        run = self.run
+        wanted = Identity(storable(portable), self.arm.model_dump() if self.arm else None)
+        stored, problems = read_identity(run.path)
+        if stored:
+            stored.refuse_conflicts(wanted, run.path)
+        else:
+            wanted.write(run.path)
+        survey = run.survey(repair=True)
+        for problem in problems + survey.problems:
+            log.warning(problem)
+        if stored:
+            changed = stored.changed_to(wanted, survey.logged.steps)
+            for change in changed.changes[len(stored.changes) :]:
+                log.info("%(key)s changes from %(from)s to %(to)s", change)
+            changed.write(run.path)
+        if portable.robot.name == ARM_COPY and not (run.path / ARM_COPY).exists():
+            Description(self.settings.robot.name).copy_to(run.path / ARM_COPY)
+        if self._warm_start and not survey.checkpoint:
+            self._warm_start.copy_into(run, self.settings, learner)
+            survey = run.survey(repair=True)
+        learnt = survey.checkpoint.position.steps if survey.checkpoint else 0
+        if learnt:
+            log.info("resuming %s from the checkpoint at %d steps; the log has %d", run.path, learnt, survey.logged.steps)
+        elif survey.logged.episodes:
+            log.info("%s has no usable checkpoint: learning again from the episode log", run.path)
+        else:
+            log.info("training in %s", run.path)
+        return survey
+
+
+def _stored_settings(stored: Identity, run_dir: Path, given: Flat) -> Flat:
+    values = {key: value for key, value in stored.settings.items() if key != "autostart"}
+    if values.pop("robot.backend") == "ros" and "robot.backend" not in given:
+        raise Refused(f"{run_dir} was trained on a real arm's topics: add robot.backend=ros to go on there")
+    require_named_module(values["env.id"], given)
+    if values["robot.name"] == ARM_COPY:
+        values["robot.name"] = str(run_dir / ARM_COPY)
+    return values
+
+
+def _completed(settings: Settings, interface: Interface) -> Settings:
+    """Fill the defaults that depend on the env and the backend."""
+    settings = with_defaults(
+        settings,
+        {
+            "algo.gamma": 0.95 if interface.has_goals else 0.99,
+            "algo.backup": "bounded" if interface.has_goals else "standard",
+            "algo.updates_per_step": 8.0 if settings.on_topics else 1.0,
+            "algo.learning_starts": 0 if settings.train.init_from else 200,
+            "eval.every_steps": 0 if settings.on_topics else 2500,
+        },
+    )
+    if settings.train.stop_at_success and not settings.eval.every_steps:
+        raise Refused("train.stop_at_success needs evaluations: set eval.every_steps above 0")
+    return settings
+
+
+def _portable(settings: Settings) -> Settings:
+    """The settings as they are stored, with no path from this machine."""
+    values, source = settings.flat(), settings.train.init_from
+    arm = settings.robot.name.lower() if is_shipped(settings.robot.name) else ARM_COPY
+    return validate(values | {"robot.name": arm, "train.init_from": source and Path(source).absolute().name})

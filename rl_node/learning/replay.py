@@ -1,0 +1,111 @@
+"""The replay buffer, with hindsight relabelling. It is a function of the episode log, so it is never saved."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rl_node.config.schema import AlgoSettings
+from rl_node.episode import Episode
+from rl_node.errors import Refused
+from rl_node.interface import Interface
+
+Reward = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+CANDIDATES = 3  # drawn for each sample, when some are to be filtered out
+MET_KEPT = 0.05  # share that the filter keeps of the samples whose goal is already met
+
+
+class Samples(NamedTuple):
+    pairs: np.ndarray  # (2, count, observation size): before and after
+    actions: np.ndarray
+    rewards: np.ndarray
+    terminal: np.ndarray
+
+
+class Replay:
+    """A ring of the newest steps. Memory is taken only as it fills."""
+
+    def __init__(self, interface: Interface, algo: AlgoSettings, reward: Reward | None) -> None:
+        self._algo, self._reward, self._slices, self._capacity = algo, reward, interface.slices, algo.buffer_size
+        capacity = algo.buffer_size
+        try:
+            self._pairs = np.zeros((2, capacity, interface.observation_size), np.float32)
+            self._actions = np.zeros((capacity, interface.action_size), np.float32)
+        except MemoryError:
+            raise Refused(f"algo.buffer_size={capacity} needs more memory than this machine has") from None
+        self._achieved = np.zeros((2, capacity, interface.sizes["achieved_goal"] if reward else 0), np.float32)
+        self._rewards = np.zeros(capacity, np.float32)
+        self._failed = np.zeros(capacity, bool)  # terminal whatever the goal
+        self._terminal = np.zeros(capacity, bool)
+        self._steps_left = np.zeros(capacity, np.int32)  # in the step's episode
+        self._eventful = np.zeros(capacity, bool)
+        self._added = 0
+        self.reward_range = (0.0, 0.0)
+        self._met_reward = np.inf  # for a goal that is exactly where the achieved goal is
+        self._ending_reward = np.inf  # the least with which success has ended an episode
+
+    def __len__(self) -> int:
+        return min(self._added, self._capacity)
+
+    def add(self, episode: Episode) -> None:
+        count = min(episode.steps, self._capacity)
+        if not count:
+            return
+        rows = (self._added + np.arange(count)) % self._capacity
+        observations = episode.observations[-count - 1 :]
+        self._added += count
+        self._pairs[0, rows], self._pairs[1, rows] = observations[:-1], observations[1:]
+        self._actions[rows], self._rewards[rows] = episode.actions[-count:], episode.rewards[-count:]
+        self._steps_left[rows] = np.arange(count - 1, -1, -1)
+        self._terminal[rows] = self._failed[rows] = False
+        self._terminal[rows[-1]] = episode.terminated
+        self._failed[rows[-1]] = episode.terminated and not episode.success
+        low, high = float(episode.rewards.min()), float(episode.rewards.max())
+        if self._reward:
+            achieved = observations[:, self._slices["achieved_goal"]]
+            self._achieved[0, rows], self._achieved[1, rows] = achieved[:-1], achieved[1:]
+            # Doubling the rest of the way makes half the goal's tolerance count as movement.
+            rewards = self._reward(achieved, 2 * achieved[-1] - achieved)
+            self._met_reward = float(rewards[-1])
+            self._eventful[rows] = rewards[:-1] < self._met_reward
+            high = max(high, self._met_reward)
+            if episode.terminated and episode.success:
+                self._ending_reward = min(self._ending_reward, float(episode.rewards[-1]))
+        self.reward_range = (min(self.reward_range[0], low), max(self.reward_range[1], high))
+        self._eventful_rows: np.ndarray | None = None
+
+    def sample(self, count: int, rng: np.random.Generator) -> Samples:
+        if not self._reward:
+            rows = rng.integers(len(self), size=count)
+            return Samples(self._pairs.take(rows, 1), self._actions[rows], self._rewards[rows], self._terminal[rows])
+        rows, goals, relabelled = self._draw(count * (CANDIDATES if self._algo.filter else 1), rng)
+        if self._algo.filter:  # a goal that is met before the action teaches next to nothing
+            met = self._reward(self._achieved[0].take(rows, 0), goals) >= self._met_reward
+            kept = np.flatnonzero(~met | (rng.random(len(rows)) < MET_KEPT))
+            kept = np.resize(kept, count) if len(kept) else np.arange(count)
+            rows, goals, relabelled = rows[kept], goals[kept], relabelled[kept]
+        pairs = self._pairs.take(rows, 1)
+        pairs[:, :, self._slices["desired_goal"]] = goals
+        rewards = self._reward(self._achieved[1].take(rows, 0), goals)
+        terminal = self._failed[rows] | (rewards >= self._ending_reward)
+        return Samples(
+            pairs,
+            self._actions.take(rows, 0),
+            np.where(relabelled, rewards, self._rewards[rows]),
+            np.where(relabelled, terminal, self._terminal[rows]),
+        )
+
+    def _draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Steps, a goal for each, and whether that goal is one achieved later in the step's episode."""
+        rows = rng.integers(len(self), size=count)
+        if self._eventful_rows is None:
+            self._eventful_rows = np.flatnonzero(self._eventful[: len(self)])
+        if len(self._eventful_rows):
+            focused = self._eventful_rows[rng.integers(len(self._eventful_rows), size=count)]
+            rows = np.where(rng.random(count) < self._algo.focus, focused, rows)
+        later = rows + (rng.random(count) * (self._steps_left[rows] + 1)).astype(int)
+        goals = self._achieved[1].take(later, 0, mode="wrap")
+        relabelled = rng.random(count) < self._algo.relabel
+        goals[~relabelled] = self._pairs[0, rows[~relabelled], self._slices["desired_goal"]]
+        return rows, goals, relabelled

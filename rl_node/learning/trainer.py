@@ -1,0 +1,236 @@
+"""The one training loop. Recovery is this loop too: it reads episodes from the log while the log has them."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from functools import cached_property
+
+from rl_node.config import Settings
+from rl_node.episode import Episode
+from rl_node.errors import Interrupted, RlNodeError
+from rl_node.learning.collector import Collector
+from rl_node.learning.judge import Judge
+from rl_node.learning.learner import Learner
+from rl_node.policy import Policy
+from rl_node.rollout import NOT_FINITE, Exploration
+from rl_node.runs import durable
+from rl_node.runs.checkpoints import Checkpoint, Position
+from rl_node.runs.folder import LAST, Run, Survey
+from rl_node.scores import Outcome, Score
+from rl_node.worker import Site, Worker
+
+log = logging.getLogger(__name__)
+
+Watcher = Callable[[dict[str, float]], None]
+
+POLL_SECONDS = 0.05
+OFFER_SECONDS = 0.25  # between policies handed to an arm that runs in real time
+MAX_UNJUDGED = 3
+MAX_FAULTY = 10  # episodes in a row that begin with a non-finite value
+GUIDE_FADE_STEPS, GUIDE_FLOOR = 15_000, 0.2
+
+
+class Trainer:
+    def __init__(
+        self, run: Run, survey: Survey, settings: Settings, learner: Learner, site: Site, episode_steps: int
+    ) -> None:
+        self._run, self._settings, self._learner, self._site = run, settings, learner, site
+        self._collector = Collector(run, settings, survey.logged, episode_steps)
+        self._resources = ExitStack()
+        self._saver = self._resources.enter_context(ThreadPoolExecutor(1))
+        self._saving: Future | None = None
+        self._recent: list[Outcome] = []
+        self._faulty = 0
+
+        checkpoint = survey.checkpoint
+        self.position = checkpoint.position if checkpoint else Position()
+        self._saved_at = (self.position, 0)
+        saved = checkpoint.policies if checkpoint else {}
+        if checkpoint:
+            learner.restore(checkpoint.learner)
+            self._saved_at = (self.position, learner.agent.updates)
+        self._judge = Judge(run, settings, saved)
+        lag = settings.train.policy_lag
+        actors = [saved.get(f"actor-{index}") or learner.policy(0) for index in range(lag)]
+        self._actors = deque(((actor, Policy(actor).card.steps) for actor in actors), maxlen=lag)
+        self._settled = (self.position, learner.state(), [*actors])
+
+    def train(self, shutdown: threading.Event, watchers: Sequence[Watcher] = ()) -> str:
+        """Train until the budget is used, and say which it was. However it ends, the last whole state is saved."""
+        self._shutdown, self._watchers = shutdown, watchers
+        with self._resources:
+            self._publish(self._actors[-1][0])
+            try:
+                return self._loop()
+            finally:
+                self._save()
+                self._finish_saving()
+
+    def _loop(self) -> str:
+        for policy in self._judge.take_unplayed():
+            self._evaluate(policy)
+        if self._settings.train.init_from and self._settings.eval.every_steps and not self.position.episodes:
+            self._evaluate(self._actors[-1][0])
+        if not self._reason_to_stop():
+            self._fill_replay()
+        while not (reason := self._reason_to_stop()) or (self._settings.on_topics and not self._collector.idle):
+            if not reason:
+                plans = [(actor, self._exploration(steps)) for actor, steps in self._actors]
+                self._collector.request(self._worker, self.position, plans)
+            if self._settings.real_time:
+                self._learn(until=lambda: self._collector.ready)
+            if not self._collector.ready:
+                self._wait(self._collector.awaited)
+            self._advance(self._collector.take())
+        if self._settings.real_time and len(self._learner.replay):
+            self._learn()
+            self._settle()
+        self._wait(self._judge.backlog)
+        return reason
+
+    def _fill_replay(self) -> None:
+        self._worker  # noqa: B018 - it starts up meanwhile
+        for replay, episodes in (
+            (self._learner.inherited, self._run.inherited.episodes()),
+            (self._learner.replay, self._collector.before(self.position)),
+        ):
+            for episode in episodes:
+                self._check_shutdown()
+                replay.add(episode)
+
+    def _advance(self, episode: Episode) -> None:
+        """Learn from one episode, and do what falls due at its end."""
+        settings, before = self._settings, self.position.steps
+        self._note_ending(episode)
+        self._learner.replay.add(episode)
+        self._recent.append(Outcome.of(episode))
+        self.position = Position(episode.number + 1, episode.total_steps, self._collector.seconds)
+        if not settings.real_time:
+            self._learn()
+        self._settle()
+
+        def due(every: int | None) -> bool:
+            return bool(every and self.position.steps // every > before // every)
+
+        if due(settings.eval.every_steps):
+            self._evaluate(self._actors[-1][0])
+        self._judge.collect()
+        self._report(record=due(settings.train.log_every_steps))
+        if due(settings.checkpoint.every_steps):
+            self._save()
+
+    def _learn(self, until: Callable[[], bool] = bool) -> None:
+        algo, agent, offered = self._settings.algo, self._learner.agent, time.monotonic()
+        assert algo.updates_per_step and algo.learning_starts is not None
+        owed = int(algo.updates_per_step * max(self.position.steps - algo.learning_starts, 0)) + agent.actor_from
+        if not self._settings.real_time:  # a ratio that was changed on resume applies from here on
+            fresh = self.position.steps - max(self._settled[0].steps, algo.learning_starts)
+            owed = agent.updates + max(round(algo.updates_per_step * fresh), 0) + max(agent.actor_from - agent.updates, 0)
+        while agent.updates < owed and len(self._learner.replay) and not until():
+            self._check_shutdown()
+            self._learner.learn(owed - agent.updates)
+            if self._settings.real_time and (agent.updates >= owed or time.monotonic() - offered > OFFER_SECONDS):
+                self._settle()
+                offered = time.monotonic()
+
+    def _settle(self) -> None:
+        """Mark the present state as whole: one that may be played, and saved."""
+        state = self._learner.state()
+        self._actors.append((self._learner.policy(self.position.steps), self.position.steps))
+        self._settled = (self.position, state, [actor for actor, _ in self._actors])
+        if self._settings.real_time:
+            self._worker.offer(self._actors[-1][0])
+
+    def _exploration(self, steps: int) -> Exploration:
+        algo, warm = self._settings.algo, bool(self._settings.train.init_from)
+        guide = algo.guide * max(1 - steps / GUIDE_FADE_STEPS, GUIDE_FLOOR) if self._learner.hints.guide else 0.0
+        if algo.learning_starts and steps <= algo.learning_starts and not warm:
+            return Exploration("random", guide)
+        return Exploration("sampled" if algo.name == "sac" else algo.noise, 0.0 if warm else guide)
+
+    def _reason_to_stop(self) -> str:
+        train = self._settings.train
+        rate = self._run.metrics.latest.get("evaluations", {})
+        judged_by_now = rate.get("steps", 0) <= self.position.steps
+        if train.stop_at_success and judged_by_now and (rate.get("success_rate") or 0) >= train.stop_at_success:
+            return f"train.stop_at_success={train.stop_at_success}"
+        if self.position.steps >= train.steps:
+            return f"train.steps={train.steps}"
+        return f"train.minutes={train.minutes}" if train.minutes and self.position.seconds >= 60 * train.minutes else ""
+
+    def _evaluate(self, policy: bytes) -> None:
+        """When the result may end the run, wait for it, and let the collector's core help."""
+        decisive = bool(self._settings.train.stop_at_success)
+        workers = [self._worker] if self._settings.on_topics else [self._evaluator, *[self._worker] * decisive]
+        self._judge.begin(workers, policy, self._collector.seconds)
+        if decisive or len(self._judge) > MAX_UNJUDGED:
+            self._wait(self._judge.backlog)
+
+    def _note_ending(self, episode: Episode) -> None:
+        if episode.ending and (self._settings.on_topics or episode.ending == NOT_FINITE):
+            log.warning("episode %d ended after %d steps: %s", episode.number + 1, episode.steps, episode.ending)
+        self._faulty = self._faulty + 1 if episode.ending == NOT_FINITE and not episode.steps else 0
+        if self._faulty >= MAX_FAULTY and not self._collector.replaying:
+            raise RlNodeError(f"{NOT_FINITE} at the start of {self._faulty} episodes in a row")
+
+    def _report(self, record: bool) -> None:
+        progress = {"steps": self.position.steps, "seconds": self.position.seconds}
+        if record:
+            agent, learning_rate = self._learner.agent, self._settings.algo.learning_rate
+            progress |= asdict(Score.of(self._recent)) | {"updates": agent.updates, "learning_rate": learning_rate}
+            progress |= agent.losses() if agent.updates else {}
+            self._recent.clear()
+            if self._run.metrics.add("progress", progress):
+                self._worker.report(progress)
+        for watcher in self._watchers:
+            watcher(progress)
+
+    def _save(self) -> None:
+        position, state, actors = self._settled
+        if (position, state["updates"].item()) == self._saved_at or not position.episodes:
+            return
+        self._finish_saving()
+        self._judge.note_newest(actors[-1])
+        policies = {f"actor-{index}": actor for index, actor in enumerate(actors)} | self._judge.to_save()
+        self._saving = self._saver.submit(self._write, Checkpoint(position, state, policies), actors[-1])
+        self._saved_at = (position, state["updates"].item())
+
+    def _write(self, checkpoint: Checkpoint, newest: bytes) -> None:
+        self._run.checkpoints.save(checkpoint, self._settings.checkpoint.keep)
+        durable.replace(self._run.path / LAST, newest)
+
+    def _finish_saving(self) -> None:
+        saving, self._saving = self._saving, None
+        if saving:
+            saving.result()
+
+    def _publish(self, newest: bytes) -> None:
+        self._judge.note_newest(newest)
+        durable.replace(self._run.path / LAST, newest)
+
+    def _wait(self, futures: list[Future]) -> None:
+        while wait(futures, POLL_SECONDS).not_done:
+            self._check_shutdown()
+            self._judge.collect()
+        self._check_shutdown()
+        self._judge.collect()
+
+    def _check_shutdown(self) -> None:
+        if self._shutdown.is_set():
+            raise Interrupted
+
+    @cached_property
+    def _worker(self) -> Worker:
+        worker = self._resources.enter_context(closing(Worker(self._site, self._settings.train.max_restarts)))
+        worker.offer(self._actors[-1][0])
+        return worker
+
+    @cached_property
+    def _evaluator(self) -> Worker:
+        site = Site(self._site.settings, self._site.arm)
+        return self._resources.enter_context(closing(Worker(site, self._settings.train.max_restarts)))

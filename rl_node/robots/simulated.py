@@ -1,0 +1,143 @@
+"""The arm in PyBullet. The env and `rl_sim` both drive this one model."""
+
+import math
+import os
+import sys
+
+import numpy as np
+
+from rl_node.config import Settings
+from rl_node.control import Command, Contract, State
+from rl_node.errors import Refused
+from rl_node.robots.base import Start
+from rl_node.robots.bullet import Bullet
+from rl_node.robots.description import Description
+from rl_node.robots.props import Prop, add_prop, add_table
+from rl_node.robots.servo import Servo
+
+TICK = 0.01  # s between setpoints, as in a 100 Hz controller
+FAR_AWAY = [0.0, 0.0, 50.0]  # m
+UPRIGHT = [0.0, 0.0, 0.0, 1.0]
+CAMERA = {"distance": 1.35, "yaw": 55.0, "pitch": -22.0}  # m and degrees
+
+
+class SimulatedRobot:
+    waited = 0.0
+
+    def __init__(self, contract: Contract, settings: Settings, prop: Prop | None, gui: bool = False) -> None:
+        if gui and sys.platform == "linux" and not os.environ.get("DISPLAY"):
+            raise Refused("a window needs a display, and DISPLAY is not set")
+        self._arm, self._sim, self._needs = contract.arm, settings.sim, contract.needs
+        self._ticks = math.ceil(round(contract.period / TICK, 6))
+        self.tick_seconds = contract.period / self._ticks
+        self._gain = 1 - math.exp(-settings.sim.motor_gain * self.tick_seconds)
+        self._top_speed = np.array(self._arm.speed)
+        self._look_at = [0.7 * self._arm.centre[0], self._arm.centre[1], settings.scene.table_height + 0.28]
+
+        self.bullet = bullet = Bullet(gui)
+        bullet.setGravity(0, 0, -9.81)
+        bullet.setPhysicsEngineParameter(fixedTimeStep=self.tick_seconds, deterministicOverlappingPairs=1)
+        self.body = Description(settings.robot.name).load(bullet, settings.scene.tool_length)
+        self.table = add_table(bullet, settings.scene.table_height)
+        self.object = add_prop(bullet, prop, settings.scene) if prop else None
+        sphere = bullet.createVisualShape(
+            bullet.GEOM_SPHERE, radius=min(settings.task.tolerance or 1, 0.025), rgbaColor=[0.1, 0.8, 0.2, 0.6]
+        )
+        self._marker = bullet.createMultiBody(baseVisualShapeIndex=sphere, basePosition=FAR_AWAY)
+        indices = bullet.joint_indices(self.body)
+        self._joints = [indices[name] for name in self._arm.joints]
+        self._fingers = [indices[name] for name in self._arm.gripper.joints] if self._arm.gripper else []
+        self._forces = [bullet.getJointInfo(self.body, joint)[10] or 100.0 for joint in self._joints]
+        self._gains = [self._gain] * len(self._joints)
+        for link in (-1, self._joints[0]):  # the base stands on the table
+            bullet.setCollisionFilterPair(self.body, self.table, link, -1, False)
+        for finger in self._fingers:
+            bullet.changeDynamics(self.body, finger, lateralFriction=2.0 if self._needs.grip == "action" else 0.5)
+        if gui:
+            bullet.configureDebugVisualizer(bullet.COV_ENABLE_GUI, False)
+            bullet.resetDebugVisualizerCamera(*CAMERA.values(), self._look_at)
+
+    def reset(self, start: Start) -> State:
+        self._place_arm(np.array(self._arm.posture))
+        if start.object_pose is not None:
+            self.place_object(np.array(FAR_AWAY + UPRIGHT))
+        self.bullet.performCollisionDetection()  # forgets cached contacts, which would shape the next episode
+        self._place_arm(start.joints)
+        if start.object_pose is not None:
+            self.place_object(start.object_pose)
+        self._tick_count = 0
+        self._servo = Servo(start.joints, self._top_speed, self._sim.command_delay)
+        return self.state()
+
+    def apply(self, command: Command) -> State:
+        self.follow([(self._ticks * self.tick_seconds, command.joints)])
+        if command.finger is not None:
+            self.grip(command.finger)
+        for _ in range(self._ticks):
+            self.tick()
+        return self.state()
+
+    def hold(self) -> None:
+        """Simulated time stands still between commands."""
+
+    def stop(self, cause: Exception) -> None:
+        self.hold()
+
+    def close(self) -> None:
+        self.bullet.close()
+
+    @property
+    def time(self) -> float:
+        return self._tick_count * self.tick_seconds
+
+    def follow(self, points: list[tuple[float, np.ndarray]]) -> None:
+        self._servo.command(self.time, points)
+
+    def grip(self, position: float) -> None:
+        if gripper := self._arm.gripper:
+            for finger in self._fingers:
+                self.bullet.setJointMotorControl2(
+                    self.body,
+                    finger,
+                    self.bullet.POSITION_CONTROL,
+                    targetPosition=min(max(position, 0.0), gripper.open),
+                    positionGain=0.5,
+                    force=gripper.force,
+                    maxVelocity=gripper.speed,
+                )
+
+    def tick(self) -> None:
+        bullet = self.bullet
+        setpoint = self._servo.advance(self.time, self.tick_seconds).tolist()
+        bullet.setJointMotorControlArray(
+            self.body, self._joints, bullet.POSITION_CONTROL, setpoint, forces=self._forces, positionGains=self._gains
+        )
+        bullet.stepSimulation()
+        self._tick_count += 1
+
+    def state(self) -> State:
+        positions = [joint[0] for joint in self.bullet.getJointStates(self.body, self._joints + self._fingers)]
+        joints, fingers = positions[: len(self._joints)], positions[len(self._joints) :]
+        pose = None if self.object is None else np.concatenate(self.bullet.getBasePositionAndOrientation(self.object))
+        return State(self.time, np.array(joints), sum(fingers) / len(fingers) if fingers else None, pose)
+
+    def velocities(self) -> list[float]:
+        return [joint[1] for joint in self.bullet.getJointStates(self.body, self._joints)]
+
+    def place_object(self, pose: np.ndarray) -> None:
+        self.bullet.resetBasePositionAndOrientation(self.object, pose[:3], pose[3:])
+
+    def show_goal(self, goal: np.ndarray) -> None:
+        self.bullet.resetBasePositionAndOrientation(self._marker, goal, UPRIGHT)
+
+    def picture(self, width: int = 480, height: int = 360) -> np.ndarray:
+        view = self.bullet.computeViewMatrixFromYawPitchRoll(self._look_at, *CAMERA.values(), 0, 2)
+        projection = self.bullet.computeProjectionMatrixFOV(42, width / height, 0.1, 5)
+        pixels = self.bullet.getCameraImage(width, height, view, projection)[2]
+        return np.asarray(pixels, np.uint8).reshape(height, width, 4)[:, :, :3].copy()
+
+    def _place_arm(self, joints: np.ndarray) -> None:
+        finger = self._arm.gripper.open if self._arm.gripper and self._needs.grip == "action" else 0.0
+        for joint, position in zip(self._joints + self._fingers, [*joints, *[finger] * len(self._fingers)], strict=True):
+            self.bullet.resetJointState(self.body, joint, position)
+        self.grip(finger)

@@ -1,0 +1,1 @@
+"""The run folder: its settings, episode log, checkpoints and metrics."""

@@ -1,0 +1,66 @@
+"""Bring a box to a point, by pushing it or by carrying it."""
+
+import numpy as np
+
+from rl_node.config import Flat, Settings
+from rl_node.control import Arm, Needs, Observation
+from rl_node.tasks.base import Task, region
+from rl_node.tasks.hints import Script
+
+TOOL_START = 0.06  # m above the top of the box
+LOWEST_LIFT = 0.05  # m
+HIGHEST_LIFT = 0.2  # m
+LIFTED_SHARE = 0.7
+OPEN, CLOSE = 1.0, -1.0
+
+
+class Push(Task):
+    needs = Needs(achieved="object", object=True, grip="closed")
+    prop = "box"
+
+    @staticmethod
+    def defaults(arm: Arm, settings: Settings) -> Flat:
+        height = settings.scene.table_height + settings.scene.object_size[2] / 2
+        square = region(arm, 0.3, height, height)
+        return {"episode_steps": 100, "tolerance": 0.05, "start_region": square, "goal_region": square}
+
+    def draw_start(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        tool = self.start_region.mean(axis=0) + np.array([0, 0, self.scene.object_size[2] / 2 + TOOL_START])
+        return tool, np.append(rng.uniform(*self.start_region), [0, 0, 0, 1])
+
+    def guide(self, observation: Observation, rng: np.random.Generator) -> Script:
+        """Come down behind the box, roughly as seen from the goal, and start to push."""
+        box = self.part(observation, "object")
+        x, y, _ = observation["desired_goal"] - box
+        angle = np.arctan2(y, x) + rng.normal(0, 0.4)
+        forward = np.array([np.cos(angle), np.sin(angle), 0])
+        behind = box - forward * (np.hypot(*self.scene.object_size[:2]) / 2 + 0.025)
+        observation = yield from self.move_to(observation, behind + [0, 0, self.scene.object_size[2]], 0.02)
+        observation = yield from self.move_to(observation, behind, 0.01)
+        yield from self.move_to(observation, box + forward * rng.uniform(0, 0.1), 0.01)
+
+
+class PickPlace(Push):
+    needs = Needs(achieved="object", object=True, grip="action")
+
+    @staticmethod
+    def defaults(arm: Arm, settings: Settings) -> Flat:
+        values = Push.defaults(arm, settings)
+        height = values["goal_region"][2]
+        return values | {"goal_region": region(arm, 0.3, height, height + HIGHEST_LIFT)}
+
+    def propose_goal(self, rng: np.random.Generator, object_pose: np.ndarray | None) -> np.ndarray:
+        goal, (table, top) = rng.uniform(*self.goal_region), self.goal_region[:, 2]
+        goal[2] = rng.uniform(min(table + LOWEST_LIFT, top), top) if rng.random() < LIFTED_SHARE else table
+        return goal
+
+    def guide(self, observation: Observation, rng: np.random.Generator) -> Script:
+        """Come down around the box; then, most times, grasp it and lift it a little."""
+        box = self.part(observation, "object")
+        above = box + [0, 0, self.scene.object_size[2]]
+        observation = yield from self.move_to(observation, above, 0.012, OPEN)
+        observation = yield from self.move_to(observation, box, 0.008, OPEN)
+        if rng.random() < 0.7:
+            for _ in range(round(0.4 / self.contract.period)):
+                observation = yield np.array([0, 0, 0, CLOSE])
+            yield from self.move_to(observation, box + rng.uniform([-0.08, -0.08, 0.02], [0.08, 0.08, 0.15]), 0.01, CLOSE)
