@@ -22,7 +22,9 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 for _preset in PRESETS:
-    gymnasium.register(f"rl_node/{_preset.title().replace('_', '')}-v0", "rl_node.api:make_env", kwargs={"preset": _preset})
+    gymnasium.register(
+        f"rl_node/{_preset.title().replace('_', '')}-v0", "rl_node.api:make_env", kwargs={"preset": _preset}
+    )
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,7 @@
 """The Python door: joins settings, envs and the trainer, and ROS where the settings ask for it."""
 
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -54,7 +55,7 @@ def evaluate(
     config: Config | Sequence[Config] | None = None,
     *,
     episodes: int = 100,
-    seed: int = 0,
+    seed: int | None = None,
     ros_args: Sequence[str] = (),
 ) -> "Score":
     """Play a policy file, a run folder's best policy or a shipped one, in the scene that it was trained in."""
@@ -67,7 +68,7 @@ def evaluate(
         from rl_node.ros.sites import RosSite
 
         site = RosSite(site, "rl_eval", ros_args)
-    return evaluation.evaluate(loaded, site, episodes, seed)
+    return evaluation.evaluate(loaded, site, episodes, site.settings.seed if seed is None else seed)
 
 
 def make_env(
@@ -85,6 +86,7 @@ def make_env(
     cell.check_reach()
     if not cell.settings.on_topics:
         return ArmEnv(cell, render_mode=render_mode)
+    from rl_node.ros.lifecycle import GatedNode
     from rl_node.ros.sites import topic_env
 
-    return topic_env(cell, "rl_env", ros_args, render_mode=render_mode)
+    return topic_env(cell, GatedNode("rl_env", cell.settings, ros_args, threading.Event()), render_mode)

@@ -20,7 +20,7 @@ BOUND = 7.0  # m or rad: more than any arm reaches or any joint turns
 FALLBACK_EPISODE_STEPS = 1000
 
 
-class ArmEnv(gymnasium.Env[Observation, np.ndarray]):
+class ArmEnv(gymnasium.Env):
     """Success ends nothing: an episode is truncated at its time limit, and judged on its last step.
 
     `info` has `is_success`, the raw `state` and the `command` that was sent. A simulated arm that gets blocked
@@ -60,7 +60,7 @@ class ArmEnv(gymnasium.Env[Observation, np.ndarray]):
         super().reset(seed=seed)
         self._steps_left = 0
         state = self.robot.reset(self.cell.draw_start(self.np_random))
-        self.controller.begin(state)
+        self.controller.begin(state, keep_target=bool(self._make_robot))
         tool = self.cell.contract.kinematics.tool(state.joints)
         self._goal = self.task.draw_goal(self.np_random, tool, state.object_pose)
         if isinstance(self.robot, SimulatedRobot):
@@ -122,9 +122,11 @@ def make_env(settings: Settings, cell: Cell | None = None) -> gymnasium.Env:
     if not settings.env.id:
         return ArmEnv(cell or Cell(settings))
     try:
-        env = gymnasium.make(settings.env.id, max_episode_steps=settings.env.max_episode_steps, disable_env_checker=True)
+        env = gymnasium.make(
+            settings.env.id, max_episode_steps=settings.env.max_episode_steps, disable_env_checker=True
+        )
     except (gymnasium.error.Error, ImportError, ValueError) as error:
         raise Refused(f"env.id={settings.env.id}: {error}") from None
-    if env.spec and env.spec.max_episode_steps or isinstance(env.unwrapped, ArmEnv):
+    if (env.spec and env.spec.max_episode_steps) or isinstance(env.unwrapped, ArmEnv):
         return env
     return gymnasium.wrappers.TimeLimit(env, FALLBACK_EPISODE_STEPS)

@@ -52,7 +52,9 @@ def submit_episodes(workers: Sequence[Worker], policy: bytes, seeds: Sequence[in
     """Spread the episodes over the workers. The futures give their outcomes, in the order of the seeds."""
     size = min(EPISODES_A_JOB, -(-len(seeds) // len(workers)))
     jobs = [Job(seeds[start : start + size], policy) for start in range(0, len(seeds), size)]
-    return [workers[n % len(workers)].submit(job, lambda played: [*map(Outcome.of, played)]) for n, job in enumerate(jobs)]
+    return [
+        workers[n % len(workers)].submit(job, lambda played: [*map(Outcome.of, played)]) for n, job in enumerate(jobs)
+    ]
 
 
 def score_of(futures: Sequence[Future]) -> Score:

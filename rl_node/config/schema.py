@@ -127,6 +127,7 @@ class RosSettings(Section):
     gripper_action: Topic | None = setting(None, "A GripperCommand action, in place of that topic.")
     object_pose: Topic = setting("object_pose", "PoseStamped of the object.")
     goal: Topic = setting("goal", "PoseStamped of a goal to serve.")
+    robot_description: Topic = setting("robot_description", "The driver's URDF, compared with the arm's if present.")
     estop: Topic = setting("estop", "Bool; true stops the arm and blocks activation.")
     reset: Literal["home", "service", "operator"] = setting(
         "home", "After going home: nothing more, call `ros.reset_service`, or wait for a call to `~/proceed`."

@@ -31,7 +31,7 @@ class ArmFacts(Section):
     speed: list[PositiveFloat]  # rad/s
     posture: list[float]  # rad: the preferred pose, which also fixes the tool's orientation
     link_radius: PositiveFloat  # m around each joint that stays above the table
-    outline: list[Vector] = []  # m, in the tool's frame: further points that do
+    outline: list[Vector] = Field(default_factory=list)  # m, in the tool's frame: further points that do
     centre: list[float] = Field(min_length=2, max_length=2)  # m
     workspace: Box  # m; heights are above the table
     gripper: Gripper | None = None

@@ -12,6 +12,7 @@ from rl_node.control.limits import Limits
 from rl_node.errors import Refused
 
 DAMPING = 0.02**2 * np.eye(6)  # keeps steps small near a singularity
+SLACK = 0.01  # rad or m
 TURN_SPEED = 0.4  # rad/s at which a tilted tool is brought back
 POSTURE_PULL = 2.0  # share of the way to the preferred posture, for each metre that the tool moves
 
@@ -63,6 +64,19 @@ class Contract:
         pull = POSTURE_PULL * np.sqrt(shift @ shift) * (self._posture - joints)
         twist = np.concatenate((shift, turn)) - jacobian @ pull
         return pull + jacobian.T @ np.linalg.solve(jacobian @ jacobian.T + DAMPING, twist)
+
+    def outside(self, joints: np.ndarray) -> str | None:
+        """Says so if a measured position is beyond the limits by more than noise or sag explain."""
+        frames, limits = self.kinematics.frames(joints), self.limits
+        margins = limits.margins(joints, frames)
+        worst, count = int(margins.argmin()), len(joints)
+        if margins[worst] >= -SLACK:
+            return None
+        if worst < 2 * count:
+            return f"{self.arm.joints[worst % count]} is at the end of its range: jog it back"
+        if worst < 2 * count + 6:
+            return f"the tool is outside the workspace {limits.box.tolist()}: jog it in, or widen safety.workspace"
+        return "a link is too close to the table: jog the arm up, or correct scene.table_height"
 
     def joints_for(self, tool: np.ndarray) -> np.ndarray:
         """Joint positions, near the preferred posture, that put the tool at `tool` (m)."""

@@ -30,9 +30,9 @@ class Controller:
         self._trail: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=round(STALL_SECONDS / contract.period) + 2)
         self._open = True
 
-    def begin(self, state: State) -> None:
-        """Start from the measured position."""
-        self.limiter.rest_at(state.joints)
+    def begin(self, state: State, keep_target: bool = False) -> None:
+        """Start from the measured position, or from the target at which the arm has just come to rest."""
+        self.limiter.rest_at(self.limiter.target if keep_target else state.joints)
         self._steps.extend(np.zeros((2, self.contract.motion_size)))
         self._trail.clear()
         gripper = self.contract.arm.gripper
@@ -69,10 +69,14 @@ class Controller:
         else:
             self.shift_joints(motion * contract.joint_step)
         self._steps.append(self._target() - before)
-        if contract.needs.grip != "action":
-            return Command(limiter.target)
         self._open = bool(action[-1] > 0)
         return Command(limiter.target, self.finger(self._open))
+
+    def brake(self) -> np.ndarray:
+        before = self._target()
+        self.limiter.brake()
+        self._steps.append(self._target() - before)
+        return self.limiter.target
 
     def finger(self, opened: bool) -> float | None:
         """The finger position (m) to command, or None where the task leaves the gripper alone."""

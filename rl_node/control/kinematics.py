@@ -40,6 +40,12 @@ class Kinematics:
         linear = (axes * levers[:, None]).reshape(-1, 9) @ _LEVI_CIVITA.reshape(9, 3)
         return np.concatenate((linear, axes[:, :, 0]), axis=1).T
 
+    def screws(self) -> np.ndarray:
+        """6 x joints: each axis as a line in space, at position 0. They fix how the arm moves, whatever its tool."""
+        frames = self.frames(np.zeros(len(self._axes)))
+        frames[-1, :3, 3] = 0
+        return self.jacobian(frames)
+
 
 def rotation_between(actual: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The axis that turns rotation matrix `actual` towards `wanted`, times the sine of the angle."""

@@ -68,6 +68,7 @@ class Limiter:
     def rest_at(self, joints: np.ndarray) -> None:
         self.target = joints
         self.step = np.zeros_like(joints)
+        self._previous = (joints, self.step)
         self.frames = self._limits.kinematics.frames(joints)
         self._margins = self._limits.margins(joints, self.frames)
 
@@ -86,11 +87,18 @@ class Limiter:
         if not (margins >= np.minimum(self._margins, 0)).all():
             self.hits += 1
             return self.brake()
+        self._previous = (self.target, self.step)
         self.target, self.step, self.frames, self._margins = path[0], step, frames[0], margins[0]
         return self.target
 
     def brake(self) -> np.ndarray:
-        step = self.step * self._limits.braking(self.step)[1:2].sum()
+        previous, step = (self.target, self.step), self.step * self._limits.braking(self.step)[1:2].sum()
         self.rest_at(self.target + step)
-        self.step = step
+        self.step, self._previous = step, previous
         return self.target
+
+    def rewind(self) -> None:
+        """Take back the last step, which was never sent."""
+        target, step = self._previous
+        self.rest_at(target)
+        self.step = step

@@ -1,6 +1,7 @@
 """What passes between a robot and its controller. Positions are in the arm's base frame."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ class State:
     object_pose: np.ndarray | None = None  # x, y, z (m), then a quaternion as x, y, z, w
 
     def row(self) -> np.ndarray:
-        parts = [self.stamp, self.joints, self.finger, self.object_pose]
+        parts: list[Any] = [self.stamp, self.joints, self.finger, self.object_pose]
         return np.hstack([part for part in parts if part is not None])
 
 

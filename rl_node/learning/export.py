@@ -21,7 +21,7 @@ class ActorWeights(NamedTuple):
 
 def export(actor: ActorWeights, card: Card, clip: float, spread: float | None) -> bytes:
     """`spread` is the exploration noise of an actor that gives none of its own."""
-    interface, nodes = card.interface, []
+    interface, nodes = card.interface, list[onnx.NodeProto]()
     constants: dict[str, np.ndarray] = {}
 
     def apply(operator: str, *inputs: str, to: str = "", **named: object) -> str:

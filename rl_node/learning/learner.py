@@ -125,7 +125,9 @@ class Learner:
     def policy(self, steps: int) -> bytes:
         """The actor as a policy file."""
         actor = self.agent.actor
-        layers = [(weights[0], biases[0, 0]) for weights, biases in actor.layers(self.agent.backend.get(actor.parameters))]
+        layers = [
+            (weights[0], biases[0, 0]) for weights, biases in actor.layers(self.agent.backend.get(actor.parameters))
+        ]
         card = Card(steps=steps, interface=self.interface, settings=self._carried, arm=self._arm)
         return export(
             ActorWeights(self._feature_map, *self._normaliser.shift_and_scale(), layers),

@@ -106,7 +106,9 @@ class Plan:
             survey = run.survey(repair=True)
         learnt = survey.checkpoint.position.steps if survey.checkpoint else 0
         if learnt:
-            log.info("resuming %s from the checkpoint at %d steps; the log has %d", run.path, learnt, survey.logged.steps)
+            log.info(
+                "resuming %s from the checkpoint at %d steps; the log has %d", run.path, learnt, survey.logged.steps
+            )
         elif survey.logged.episodes:
             log.info("%s has no usable checkpoint: learning again from the episode log", run.path)
         else:

@@ -130,7 +130,9 @@ class Trainer:
         owed = int(algo.updates_per_step * max(self.position.steps - algo.learning_starts, 0)) + agent.actor_from
         if not self._settings.real_time:  # a ratio that was changed on resume applies from here on
             fresh = self.position.steps - max(self._settled[0].steps, algo.learning_starts)
-            owed = agent.updates + max(round(algo.updates_per_step * fresh), 0) + max(agent.actor_from - agent.updates, 0)
+            owed = (
+                agent.updates + max(round(algo.updates_per_step * fresh), 0) + max(agent.actor_from - agent.updates, 0)
+            )
         while agent.updates < owed and len(self._learner.replay) and not until():
             self._check_shutdown()
             self._learner.learn(owed - agent.updates)
@@ -179,7 +181,11 @@ class Trainer:
             raise RlNodeError(f"{NOT_FINITE} at the start of {self._faulty} episodes in a row")
 
     def _report(self, record: bool) -> None:
-        progress = {"steps": self.position.steps, "seconds": self.position.seconds}
+        progress = {
+            "steps": self.position.steps,
+            "seconds": self.position.seconds,
+            "budget": self._settings.train.steps,
+        }
         if record:
             agent, learning_rate = self._learner.agent, self._settings.algo.learning_rate
             progress |= asdict(Score.of(self._recent)) | {"updates": agent.updates, "learning_rate": learning_rate}

@@ -41,7 +41,9 @@ class WarmStart:
             if card.settings[key] != value:
                 raise Refused(f"train.init_from: {key} is {card.settings[key]} there, not {value}")
         if card.interface != learner.interface:
-            raise Refused(f"train.init_from: its observations and actions are {card.interface}, not {learner.interface}")
+            raise Refused(
+                f"train.init_from: its observations and actions are {card.interface}, not {learner.interface}"
+            )
 
     def copy_into(self, run: Run, settings: Settings, learner: Learner) -> None:
         """Copy all that the run needs, so that it resumes without its source."""

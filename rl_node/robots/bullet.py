@@ -1,29 +1,20 @@
 """A connection to PyBullet that prints nothing, since standard output may be a program's input."""
 
-import ctypes
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
+
+from rl_node.logs import redirected
 
 
 @contextmanager
 def silenced() -> Iterator[None]:
     """Discard what C code writes to standard output and standard error."""
-    sys.stdout.flush()
-    saved = {stream: os.dup(stream) for stream in (1, 2)}
-    with open(os.devnull, "wb") as nowhere:
-        for stream in saved:
-            os.dup2(nowhere.fileno(), stream)
-    try:
+    with Path(os.devnull).open("wb") as nowhere, redirected(nowhere.fileno(), 1, 2):
         yield
-    finally:
-        ctypes.CDLL(None).fflush(None)
-        for stream, copy in saved.items():
-            os.dup2(copy, stream)
-            os.close(copy)
 
 
 class Bullet:

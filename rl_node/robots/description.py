@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pybullet_data
 import yaml
+from pydantic import Field
 
 from rl_node.config.layers import parse
 from rl_node.config.section import Vector
@@ -24,7 +25,7 @@ BUNDLED = "pybullet_data://"
 class ArmFile(ArmFacts):
     urdf: str  # relative to the YAML file
     tool_link: str
-    tool_offset: Vector = [0.0, 0.0, 0.0]  # m, in that link's frame
+    tool_offset: Vector = Field([0.0, 0.0, 0.0])  # m, in that link's frame
 
 
 def is_shipped(name: str) -> bool:

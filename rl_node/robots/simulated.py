@@ -127,6 +127,16 @@ class SimulatedRobot:
     def place_object(self, pose: np.ndarray) -> None:
         self.bullet.resetBasePositionAndOrientation(self.object, pose[:3], pose[3:])
 
+    def pose_as(self, state: State) -> None:
+        """Show a recorded state."""
+        self._place_arm(state.joints, state.finger)
+        if state.object_pose is not None:
+            self.place_object(state.object_pose)
+
+    def block(self, blocked: bool) -> None:
+        """Keep the arm where it is, whatever it is told, as an obstacle would."""
+        self._gains = [0.0 if blocked else self._gain] * len(self._joints)
+
     def show_goal(self, goal: np.ndarray) -> None:
         self.bullet.resetBasePositionAndOrientation(self._marker, goal, UPRIGHT)
 
@@ -136,8 +146,11 @@ class SimulatedRobot:
         pixels = self.bullet.getCameraImage(width, height, view, projection)[2]
         return np.asarray(pixels, np.uint8).reshape(height, width, 4)[:, :, :3].copy()
 
-    def _place_arm(self, joints: np.ndarray) -> None:
-        finger = self._arm.gripper.open if self._arm.gripper and self._needs.grip == "action" else 0.0
-        for joint, position in zip(self._joints + self._fingers, [*joints, *[finger] * len(self._fingers)], strict=True):
+    def _place_arm(self, joints: np.ndarray, finger: float | None = None) -> None:
+        if finger is None:
+            finger = self._arm.gripper.open if self._arm.gripper and self._needs.grip == "action" else 0.0
+        for joint, position in zip(
+            self._joints + self._fingers, [*joints, *[finger] * len(self._fingers)], strict=True
+        ):
             self.bullet.resetJointState(self.body, joint, position)
         self.grip(finger)

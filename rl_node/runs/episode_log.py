@@ -18,7 +18,9 @@ FACTS_LENGTH = struct.Struct("<I")
 
 
 def facts_of(episode: Episode) -> dict[str, Any]:
-    return {name: value for name, value in vars(episode).items() if name not in ARRAYS} | {"return": episode.total_reward}
+    return {name: value for name, value in vars(episode).items() if name not in ARRAYS} | {
+        "return": episode.total_reward
+    }
 
 
 def _split(payload: memoryview) -> tuple[dict[str, Any], memoryview]:

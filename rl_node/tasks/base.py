@@ -21,6 +21,10 @@ def region(arm: Arm, width: float, bottom: float, top: float) -> list[float]:
     return [round(value, 6) for value in (x - width / 2, y - width / 2, bottom, x + width / 2, y + width / 2, top)]
 
 
+def draw(rng: np.random.Generator, box: np.ndarray) -> np.ndarray:
+    return rng.uniform(box[0], box[1], 3)
+
+
 class Task(ABC):
     needs = Needs()
     prop: Any = None  # what a simulator puts on the table
@@ -42,7 +46,7 @@ class Task(ABC):
         """The tool's position, and the object's pose if there is one."""
 
     def propose_goal(self, rng: np.random.Generator, object_pose: np.ndarray | None) -> np.ndarray:
-        return rng.uniform(*self.goal_region)
+        return draw(rng, self.goal_region)
 
     def draw_goal(self, rng: np.random.Generator, tool: np.ndarray, object_pose: np.ndarray | None) -> np.ndarray:
         """A goal that is not met already."""

@@ -6,7 +6,7 @@ from rl_node.config import Flat, Settings
 from rl_node.control import Arm, Needs, Observation
 from rl_node.errors import Refused
 from rl_node.robots.props import SOCKET_HEIGHT
-from rl_node.tasks.base import Task, region
+from rl_node.tasks.base import Task, draw, region
 from rl_node.tasks.hints import Script
 
 DEPTH = 0.03  # m that count as inserted
@@ -33,7 +33,7 @@ class Insert(Task):
 
     def draw_start(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         tool = self.start_region.mean(axis=0) + np.array([0, 0, TOOL_START])
-        return tool, np.append(rng.uniform(*self.start_region), [0, 0, 0, 1])
+        return tool, np.append(draw(rng, self.start_region), [0, 0, 0, 1])
 
     def propose_goal(self, rng: np.random.Generator, object_pose: np.ndarray | None) -> np.ndarray:
         assert object_pose is not None

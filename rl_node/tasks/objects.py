@@ -1,10 +1,12 @@
 """Bring a box to a point, by pushing it or by carrying it."""
 
+import math
+
 import numpy as np
 
 from rl_node.config import Flat, Settings
 from rl_node.control import Arm, Needs, Observation
-from rl_node.tasks.base import Task, region
+from rl_node.tasks.base import Task, draw, region
 from rl_node.tasks.hints import Script
 
 TOOL_START = 0.06  # m above the top of the box
@@ -26,7 +28,7 @@ class Push(Task):
 
     def draw_start(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         tool = self.start_region.mean(axis=0) + np.array([0, 0, self.scene.object_size[2] / 2 + TOOL_START])
-        return tool, np.append(rng.uniform(*self.start_region), [0, 0, 0, 1])
+        return tool, np.append(draw(rng, self.start_region), [0, 0, 0, 1])
 
     def guide(self, observation: Observation, rng: np.random.Generator) -> Script:
         """Come down behind the box, roughly as seen from the goal, and start to push."""
@@ -34,7 +36,7 @@ class Push(Task):
         x, y, _ = observation["desired_goal"] - box
         angle = np.arctan2(y, x) + rng.normal(0, 0.4)
         forward = np.array([np.cos(angle), np.sin(angle), 0])
-        behind = box - forward * (np.hypot(*self.scene.object_size[:2]) / 2 + 0.025)
+        behind = box - forward * (math.hypot(*self.scene.object_size[:2]) / 2 + 0.025)
         observation = yield from self.move_to(observation, behind + [0, 0, self.scene.object_size[2]], 0.02)
         observation = yield from self.move_to(observation, behind, 0.01)
         yield from self.move_to(observation, box + forward * rng.uniform(0, 0.1), 0.01)
@@ -50,7 +52,7 @@ class PickPlace(Push):
         return values | {"goal_region": region(arm, 0.3, height, height + HIGHEST_LIFT)}
 
     def propose_goal(self, rng: np.random.Generator, object_pose: np.ndarray | None) -> np.ndarray:
-        goal, (table, top) = rng.uniform(*self.goal_region), self.goal_region[:, 2]
+        goal, (table, top) = draw(rng, self.goal_region), self.goal_region[:, 2]
         goal[2] = rng.uniform(min(table + LOWEST_LIFT, top), top) if rng.random() < LIFTED_SHARE else table
         return goal
 
@@ -63,4 +65,6 @@ class PickPlace(Push):
         if rng.random() < 0.7:
             for _ in range(round(0.4 / self.contract.period)):
                 observation = yield np.array([0, 0, 0, CLOSE])
-            yield from self.move_to(observation, box + rng.uniform([-0.08, -0.08, 0.02], [0.08, 0.08, 0.15]), 0.01, CLOSE)
+            yield from self.move_to(
+                observation, box + rng.uniform([-0.08, -0.08, 0.02], [0.08, 0.08, 0.15]), 0.01, CLOSE
+            )

@@ -4,7 +4,7 @@ import numpy as np
 
 from rl_node.config import Flat, Settings
 from rl_node.control import Arm
-from rl_node.tasks.base import Task, region
+from rl_node.tasks.base import Task, draw, region
 
 
 class Reach(Task):
@@ -15,4 +15,4 @@ class Reach(Task):
         return {"episode_steps": 50, "tolerance": 0.02, "start_region": cube, "goal_region": cube}
 
     def draw_start(self, rng: np.random.Generator) -> tuple[np.ndarray, None]:
-        return rng.uniform(*self.start_region), None
+        return draw(rng, self.start_region), None

@@ -1,0 +1,3 @@
+from rl_node.cli.main import main
+
+main()

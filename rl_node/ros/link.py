@@ -1,0 +1,190 @@
+"""The one path to a real arm: it sends limited commands on time, watches the state, and stops on a fault."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from rl_node.cell import Cell
+from rl_node.control import Command, Controller, State
+from rl_node.control.controller import Blocked
+from rl_node.errors import Stopped
+from rl_node.robots import Late
+from rl_node.ros.checks import Checks
+from rl_node.ros.lifecycle import GatedNode
+from rl_node.ros.motors import Motors
+from rl_node.ros.names import Names
+from rl_node.ros.sensors import Sensors
+from rl_node.ros.timing import Timing
+
+LEAD = 0.003  # s before a command is due that its state is read, which leaves time to compute it
+POLL = 0.01  # s between looks at the estop
+QUICK_POLL = 0.0002  # s, while a state is awaited
+STAMP_EPSILON = 1e-6  # s
+
+
+class Link:
+    def __init__(self, node: GatedNode, cell: Cell, controller: Controller) -> None:
+        settings, needs = cell.settings, cell.contract.needs
+        self.node, self.controller, self.names = node, controller, Names(cell.arm, settings)
+        self.sensors = Sensors(node, settings, self.names, needs)
+        self.motors = Motors(node, settings, self.names, cell.arm, needs.grip != "unused")
+        self.checks = Checks(node, cell, self.names, self.sensors, self.motors)
+        self.timing = Timing()
+        self.period, self._timeout = cell.contract.period, settings.robot.state_timeout
+        self._lockstep, self._dry_run = settings.ros.lockstep, settings.serve.dry_run
+        self._clock: Callable[[], float] = self.sensors.now if settings.use_sim_time else time.monotonic
+        streamed = not (self.motors.interpolates or self._lockstep)
+        self._parts = max(round(settings.ros.position_rate * self.period), 1) if streamed else 1
+        self._sent: np.ndarray | None = None  # the target that the arm has, while we command it
+        self._sent_at = self._due = self._read_at = self._next_stamp = -math.inf
+        self._stamp = 0.0  # of the state that was last handed out
+        self._jumps = self.stops = self.late_steps = 0
+        node.obstacles, node.on_pause, node.measurements = self.checks.faults, self._pause, self._measurements
+        if not self._dry_run:
+            node.on_start.append(self.motors.connect)
+
+    @property
+    def commanding(self) -> bool:
+        """Whether the arm still follows our last target. After a gap, someone else may have moved it."""
+        return self._sent is not None and self._look().stamp - self._stamp <= self._timeout
+
+    def read(self) -> State:
+        """The newest state, for a command to answer. Raises `Stopped` if the arm must not move."""
+        state = self._look()
+        self._stamp, self._read_at, self._jumps = state.stamp, time.monotonic(), self.sensors.clock_jumps
+        return state
+
+    def take_over(self) -> State:
+        """Begin from the measured position."""
+        state = self.read()
+        self.controller.begin(state)
+        self._sent = None
+        return state
+
+    def step(self, command: Command, after_command: bool = True) -> State:
+        """Send a command when it is due, and return the state a period later: if asked, one measured after it."""
+        latency, origin = (
+            time.monotonic() - self._read_at,
+            self.controller.limiter.target - self.controller.limiter.step,
+        )
+        self._wait_until(self._due)
+        self._refuse_if_late()
+        now, sent_stamp = self._clock(), self.sensors.now()
+        if self._sent is not None and not self._lockstep:
+            self.timing.note(now - self._sent_at, self.period, latency)
+        start = self._due if 0 <= now - self._due < LEAD else now  # a late command moves the beat, so none bunch up
+        self._sent_at, self._due = now, start + self.period
+        if not self._dry_run:
+            self.motors.grip(command.finger)
+        for part in range(1, self._parts + 1):
+            self._send(command.joints - (command.joints - origin) * (1 - part / self._parts))
+            self._wait_until(start + self.period * part / self._parts - LEAD * (part == self._parts))
+        if self._lockstep:
+            self._await_state(lambda: self.sensors.oldest_stamp() > self._next_stamp - STAMP_EPSILON)
+        elif after_command:
+            self._await_state(lambda: self._look().stamp > sent_stamp)
+        return self.read()
+
+    def brake(self) -> None:
+        """Come to rest within the limits. Nothing interrupts this, and it sends nothing to an arm at rest."""
+        limiter = self.controller.limiter
+        if self._sent is None:
+            return
+        if not np.array_equal(limiter.target, self._sent):  # a command was worked out, and not wholly sent
+            limiter.rewind()
+        pause = 0.0 if self._lockstep else self.period / self._parts
+        sleep_until = time.monotonic() + min(max(self._due - self._clock(), 0.0), self.period) * bool(pause)
+        while limiter.moving:
+            origin, target = self._sent, limiter.brake()
+            for part in range(1, self._parts + 1):
+                time.sleep(max(sleep_until - time.monotonic(), 0.0))
+                self._sent_at, sleep_until = self._clock(), time.monotonic() + pause
+                self._send(target - (target - origin) * (1 - part / self._parts))
+            self._due = self._sent_at + pause
+            with suppress(Stopped):
+                self._stamp = self._look().stamp
+            if self.sensors.estop:
+                limiter.rest_at(self._sent)
+
+    def release(self) -> None:
+        """Brake, and stop commanding, so that something else may take the arm."""
+        self.brake()
+        self._sent = None
+
+    def stop(self, cause: Exception) -> None:
+        """Hold at once, and stay inactive. A blocked arm holds where it is, so that it ceases to push."""
+        if self._sent is not None and self.node.active:
+            with suppress(Stopped):
+                self._sent = self._look().joints if isinstance(cause, Blocked) else self._sent
+            self._send(self._sent)
+        self._sent = None
+        self.stops += self.node.active
+        self.node.stop(str(cause))
+
+    def close(self) -> None:
+        self._pause()
+        self.node.close()
+
+    def _pause(self) -> None:
+        self.release()
+        self.motors.disconnect()
+
+    def _send(self, joints: np.ndarray) -> None:
+        if not self._dry_run:
+            self.motors.move(joints, self.period)
+            self._sent = joints
+        self._next_stamp = max(self._next_stamp, self._stamp) + self.period
+
+    def _look(self) -> State:
+        jumps = self.sensors.clock_jumps
+        self.sensors.poll()
+        if jumps != self.sensors.clock_jumps:  # give the first state of the new time a moment to come
+            self._due = self._next_stamp = -math.inf
+            deadline = time.monotonic() + self._timeout
+            while not self.sensors.complete() and time.monotonic() < deadline:
+                time.sleep(QUICK_POLL)
+                self.sensors.poll()
+        state = self.sensors.state()
+        if not self.node.active:
+            raise Stopped("deactivated")
+        return state
+
+    def _refuse_if_late(self) -> None:
+        jumped = self.sensors.clock_jumps != self._jumps
+        if jumped or self._look().stamp - self._stamp > self._timeout:
+            self._sent = None
+            self.late_steps += 1
+            raise Late("the clock jumped back" if jumped else f"a step came later than {self._timeout} s")
+
+    def _wait_until(self, moment: float) -> None:
+        while not self._lockstep and (left := moment - self._clock()) > 0:
+            if left > LEAD:
+                self.node.spin(min(left - LEAD / 2, POLL))
+            else:  # a callback now could make the command late
+                time.sleep(left)
+            if left > LEAD or self._clock is not time.monotonic:
+                self._refuse_if_late()
+
+    def _await_state(self, arrived: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + self._timeout * (1 + 3 * self._lockstep)
+        if self._lockstep:
+            self.node.spin(0)
+        while self._look() and not arrived():
+            if self.sensors.clock_jumps != self._jumps:
+                self._refuse_if_late()
+            if time.monotonic() > deadline:
+                raise Stopped(f"stale state: none was measured after the last command within {self._timeout} s")
+            time.sleep(QUICK_POLL)
+
+    def _measurements(self) -> dict[str, Any]:
+        stamp = self.sensors.oldest_stamp()
+        return self.timing.summary(self.period) | {
+            "state_age_ms": round(1e3 * (self.sensors.now() - stamp), 1) if stamp and not self._lockstep else None,
+            "limit_hits": self.controller.limiter.hits,
+            "stops": self.stops,
+            "late_steps": self.late_steps,
+        }

@@ -1,0 +1,51 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from commands import TOY, Processes, rl_node
+from hypothesis import HealthCheck, settings
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"  # Jazzy would serialise a float32 in a float64 field as garbage
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def processes(tmp_path):
+    with Processes(tmp_path) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def toy_run(tmp_path_factory):
+    """A finished run of 600 steps. Tests leave it as it is."""
+    folder = tmp_path_factory.mktemp("toy") / "run"
+    rl_node("train", "--run-dir", folder, *TOY)
+    return folder
+
+
+@pytest.fixture
+def run(toy_run, tmp_path):
+    """A copy of that run."""
+    return shutil.copytree(toy_run, tmp_path / "run")
+
+
+@pytest.fixture
+def ros(processes):
+    from ros_probe import Probe
+
+    with Probe(processes) as probe:
+        yield probe
