@@ -5,7 +5,6 @@ task:
 algo:
   net_arch: [64, 64]
   filter: false  # staying at the goal is most of this task
-  updates_per_step: 4
 train:
   steps: 3000
 eval:

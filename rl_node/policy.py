@@ -70,6 +70,13 @@ class Policy:
             raise Refused(f"{path} has policy format {card['format']}; this rl_node reads {FORMAT}, so upgrade it")
         self.interface = self.card.interface
 
+    def trained_with(self, *prefixes: str) -> Flat:
+        """The policy's own values of these settings. A user's own arm is looked for beside the file."""
+        values = validate(self.card.settings).flat(*prefixes)
+        if values.get("robot.name") == ARM_COPY and self.path:
+            values["robot.name"] = str(self.path.parent / ARM_COPY)
+        return values
+
     @classmethod
     def load(cls, name: str | os.PathLike[str]) -> "Policy":
         """Load a policy file, a run folder's best policy, or a shipped one such as `panda_reach`."""
@@ -98,15 +105,13 @@ class Policy:
 
     def settings(self, given: Flat) -> Settings:
         """The settings that the policy was trained under, with the user's over them."""
-        carried = {key: value for key, value in self.card.settings.items() if key.startswith(CARRIED)}
-        if carried["robot.name"] == ARM_COPY and self.path:
-            carried["robot.name"] = str(self.path.parent / ARM_COPY)
-        trained, settings = validate(carried), validate(carried | given)
+        carried = self.trained_with(*CARRIED)
+        settings = validate(carried | given)
         for key, value in settings.flat(*FIXED).items():
-            if value != (expected := trained.flat(key)[key]):
+            if value != (expected := carried[key]):
                 raise Refused(f"{key}={value} conflicts with the policy, which was trained with {expected}")
-        if bool(settings.env.id) != bool(trained.env.id):
-            raise Refused(f"env.id={settings.env.id} conflicts with the policy's, which is {trained.env.id}")
+        if bool(settings.env.id) != bool(carried["env.id"]):
+            raise Refused(f"env.id={settings.env.id} conflicts with the policy's, which is {carried['env.id']}")
         return settings
 
     def cell(self, given: Flat) -> Cell:

@@ -222,5 +222,3 @@ def main(descriptor: int, restarted: bool) -> None:
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             connection.send(f"{type(error).__name__}: {error}, at {place.filename}:{place.lineno}")
-    sys.stderr.flush()
-    os._exit(0)  # nothing is left to save, and tearing the interpreter down would keep the parent waiting

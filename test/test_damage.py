@@ -93,7 +93,7 @@ def test_with_no_checkpoint_left_the_log_is_learnt_again(run, toy_run):
 
 def test_a_worse_policy_never_replaces_the_best_after_a_resume(run):
     best = (run / "policy.onnx").read_bytes()
-    rl_node(*TRAIN, "train.steps=800", "algo.learning_rate=1")
+    rl_node(*TRAIN, "train.steps=800", "algo.action_penalty=100")
     evaluations = [float(row["return_mean"]) for row in rows(run / "evaluations.csv")]
     assert evaluations[-1] < max(evaluations)
     assert (run / "policy.onnx").read_bytes() == best

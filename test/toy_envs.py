@@ -12,7 +12,9 @@ from gymnasium import spaces
 class Point(gymnasium.Env):
     """Move a point in the plane to a goal."""
 
-    def __init__(self, fault=None, **other_spaces):
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 20}  # noqa: RUF012 - SB3 asks for this mode
+
+    def __init__(self, fault=None, render_mode=None, **other_spaces):
         box = spaces.Box(-10, 10, (2,), np.float32)
         self.observation_space = other_spaces.get("observations") or spaces.Dict(
             observation=box, achieved_goal=box, desired_goal=box
@@ -39,7 +41,11 @@ class Point(gymnasium.Env):
         return -(np.linalg.norm(achieved - goal, axis=-1) > 0.2).astype(np.float32)
 
     def _observe(self):
-        return {"observation": self._position.copy(), "achieved_goal": self._position, "desired_goal": self._goal}
+        return {
+            "observation": self._position.copy(),
+            "achieved_goal": self._position.copy(),
+            "desired_goal": self._goal.copy(),
+        }
 
 
 def crash_once(seed, observation):

@@ -26,6 +26,7 @@ class ControlSettings(Section):
     action: Literal["tool", "joint"] = setting("tool", "Whether actions displace the tool or each joint.")
     tool_speed: float = setting(0.3, "Top tool speed (m/s), and the speed of a tool action of 1.", gt=0, le=2)
     joint_speed: float = setting(0.5, "Speed (rad/s) of a joint action of 1.", gt=0, le=5)
+    max_lead: float | None = setting(None, "How far (m) tool actions may put the target from the tool.", gt=0, le=1)
 
 
 class SafetySettings(Section):
@@ -66,12 +67,14 @@ class AlgoSettings(Section):
     name: Literal["sac", "td3"] = setting("sac", "The algorithm.")
     learning_rate: float = setting(1e-3, "Adam's step size.", gt=0, le=1)
     buffer_size: int = setting(1_000_000, "Newest steps that the replay keeps.", ge=100, le=100_000_000)
-    batch_size: int = setting(256, "Samples an update.", ge=2, le=65_536)
+    batch_size: int | None = setting(None, "Samples an update. Default: 128 with goals, else 256.", ge=2, le=65_536)
     net_arch: list[Width] = setting([128, 128], "Hidden layers of actor and critics.", min_length=1, max_length=8)
     gamma: float | None = setting(None, "Discount. Default: 0.95 with goals, else 0.99.", ge=0, lt=1)
     tau: float = setting(0.02, "Share by which the target networks follow.", gt=0, le=1)
     policy_delay: int = setting(2, "Critic updates for each update of actor and targets.", ge=1, le=100)
-    updates_per_step: float | None = setting(None, "Updates a step. Default: 1; on `ros`, 8.", gt=0, le=100)
+    updates_per_step: float | None = setting(
+        None, "Updates a step. Default: 4 with goals, else 1; on `ros`, 16.", gt=0, le=100
+    )
     learning_starts: int | None = setting(None, "Random steps before learning. Default: 200; warm starts, 0.", ge=0)
     backup: Literal["standard", "bounded"] | None = setting(
         None,

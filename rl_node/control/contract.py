@@ -35,6 +35,7 @@ class Contract:
         self.moves_tool = settings.control.action == "tool"
         self.tool_step = settings.control.tool_speed * self.period  # m
         self.joint_step = settings.control.joint_speed * self.period  # rad
+        self.max_lead = settings.control.max_lead  # m
         self.kinematics = Kinematics(arm.chain, settings.scene.tool_length)
         self.limits = Limits(arm, settings, self.kinematics)
         self._posture = np.array(arm.posture)

@@ -35,12 +35,13 @@ class Controller:
         self.limiter.rest_at(self.limiter.target if keep_target else state.joints)
         self._steps.extend(np.zeros((2, self.contract.motion_size)))
         self._trail.clear()
+        self._tool = self.contract.kinematics.tool(state.joints)  # as last observed
         gripper = self.contract.arm.gripper
         self._open = not gripper or state.finger is None or state.finger > 0.75 * gripper.open
 
     def observe(self, state: State, goal: np.ndarray) -> Observation:
         contract = self.contract
-        tool = achieved = contract.kinematics.tool(state.joints)
+        tool = achieved = self._tool = contract.kinematics.tool(state.joints)
         measured = tool if contract.moves_tool else state.joints
         parts = [tool, self._target() - measured, self._steps[1], self._steps[0]]
         if not contract.moves_tool:
@@ -65,7 +66,11 @@ class Controller:
         motion = np.maximum(np.minimum(action[: contract.motion_size], 1.0), -1.0)
         before = self._target()
         if contract.moves_tool:
-            self.shift_tool(motion * contract.tool_step / max(np.sqrt(motion @ motion), 1.0))
+            shift = motion * contract.tool_step / max(np.sqrt(motion @ motion), 1.0)
+            if contract.max_lead:  # in contact, the lead is what presses
+                lead = before + shift - self._tool
+                shift -= lead * max(1 - contract.max_lead / max(np.sqrt(lead @ lead), 1e-9), 0.0)
+            self.shift_tool(shift / max(np.sqrt(shift @ shift) / contract.tool_step, 1.0))
         else:
             self.shift_joints(motion * contract.joint_step)
         self._steps.append(self._target() - before)

@@ -48,7 +48,8 @@ class Agent:
         self.log_alpha, self.alpha_adam = backend.zeros(1), Adam(backend, 1)
         self.updates = 0
         self.actor_from = 0  # the update before which only the critics learn
-        self._errors = self._values = self._actor_losses = backend.zeros(1)
+        self._errors: Array = None
+        self._actor_losses: Array = None
 
     def update(self, batch: Batch, rules: Rules) -> None:
         alpha = self._xp.exp(self.log_alpha)
@@ -63,11 +64,15 @@ class Agent:
 
     def losses(self) -> dict[str, float]:
         """Of the latest update."""
-        return {
-            "critic_loss": float((self._errors**2).mean()),
-            "actor_loss": float(self._actor_losses.mean()),
-            "q_mean": float(self._values.mean()),
-        } | ({"entropy_coefficient": float(self._xp.exp(self.log_alpha)[0])} if self.stochastic else {})
+        if self._errors is None:
+            return {}
+        arrays = {
+            "critic_loss": self._errors**2,
+            "actor_loss": self._actor_losses,
+            "q_mean": self._values,
+            "entropy_coefficient": self._xp.exp(self.log_alpha) if self.stochastic else None,
+        }
+        return {name: float(array.mean()) for name, array in arrays.items() if array is not None}
 
     def _update_critics(self, batch: Batch, rules: Rules, alpha: Array) -> None:
         xp = self._xp

@@ -7,21 +7,25 @@ from concurrent.futures import Future
 from dataclasses import asdict, dataclass
 
 from rl_node.config import Settings
+from rl_node.errors import Refused
 from rl_node.learning.export import with_card
 from rl_node.policy import Policy
 from rl_node.runs import durable
 from rl_node.runs.folder import BEST, Run
-from rl_node.scores import score_of, submit_episodes
+from rl_node.scores import Score, score_of, submit_episodes
 from rl_node.seeds import Stream, episode_seed
 from rl_node.worker import Worker
 
 log = logging.getLogger(__name__)
+
+ROUND = 20  # episodes
 
 
 @dataclass(frozen=True)
 class _Trial:
     policy: bytes
     seconds: float
+    workers: Sequence[Worker]
     futures: list[Future]
 
 
@@ -31,6 +35,7 @@ class Judge:
     def __init__(self, run: Run, settings: Settings, saved: dict[str, bytes]) -> None:
         self._run, self._keep_start = run, bool(settings.train.init_from)
         self._seeds = [episode_seed(settings.seed, Stream.EVALUATION, n) for n in range(settings.eval.episodes)]
+        self._wanted = settings.train.stop_at_success
         self._trials: deque[_Trial] = deque()
         self._unplayed = [content for name, content in sorted(saved.items()) if name.startswith("unjudged")]
         known = [run.policy(BEST), Policy(saved["best"]) if "best" in saved else None]
@@ -49,19 +54,34 @@ class Judge:
         return unplayed
 
     def begin(self, workers: Sequence[Worker], policy: bytes, seconds: float) -> None:
-        self._trials.append(_Trial(policy, seconds, submit_episodes(workers, policy, self._seeds)))
+        seeds = self._seeds[: ROUND if self._wanted else None]
+        self._trials.append(_Trial(policy, seconds, workers, submit_episodes(workers, policy, seeds)))
 
     def collect(self) -> None:
         """Record the evaluations that have finished."""
         while self._trials and all(future.done() for future in self._trials[0].futures):
             trial = self._trials[0]
-            score, card = score_of(trial.futures), Policy(trial.policy).card
+            score = score_of(trial.futures)
+            if seeds := self._next_round(score):
+                trial.futures.extend(submit_episodes(trial.workers, trial.policy, seeds))
+                return
+            card = Policy(trial.policy).card
             better = not (self.best and self.best.card.score) or score.rank > self.best.card.score  # type: ignore[union-attr,operator]
             if better:
                 self._keep(Policy(with_card(trial.policy, card.model_copy(update={"score": score.rank}))))
             if self._run.metrics.add("evaluations", {"steps": card.steps, "seconds": trial.seconds, **asdict(score)}):
                 log.info("evaluation at %d steps: %s%s", card.steps, score, " (best so far)" * better)
             self._trials.popleft()
+
+    def _next_round(self, score: Score) -> list[int]:
+        """Training waits for an evaluation that may end it, so that one is given up once the rate is out of reach."""
+        seeds = self._seeds[score.episodes :]
+        if not self._wanted:
+            return seeds
+        if score.success_rate is None:
+            raise Refused("train.stop_at_success needs an env that reports is_success in its info")
+        best_case = (round(score.success_rate * score.episodes) + len(seeds)) / len(self._seeds)
+        return seeds[:ROUND] if best_case >= self._wanted else []
 
     def note_newest(self, policy: bytes) -> None:
         """Until an evaluation says better, the best is the newest policy, or the one that the run began from."""

@@ -51,7 +51,7 @@ def _goal_reward(env: gymnasium.Env, interface: Interface) -> Reward | None:
 
 
 def _backend(settings: Settings) -> Backend:
-    work = sum(width**2 for width in settings.algo.net_arch[1:]) * settings.algo.batch_size
+    work = sum(width**2 for width in settings.algo.net_arch[1:]) * (settings.algo.batch_size or 0)
     if settings.device == "cpu" or (settings.device == "auto" and work < CUDA_FROM):
         return Backend()
     import torch
@@ -83,8 +83,8 @@ class Learner:
     def learn(self, most: int) -> None:
         """Make some updates, at most `most`. Their randomness follows from the seed and the updates so far."""
         algo, agent = self._algo, self.agent
+        assert algo.gamma is not None and algo.batch_size
         count = min(most, max(SAMPLES_AT_ONCE // algo.batch_size, 1))
-        assert algo.gamma is not None
         rng = generator(self._settings.seed, Stream.UPDATES, agent.updates)
         pairs, actions, rewards, terminal = self._sample(count * algo.batch_size, rng)
         inputs = pairs @ self._feature_map

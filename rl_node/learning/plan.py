@@ -52,24 +52,25 @@ class Plan:
         settings = resolve(given)
         preset = default_preset(given) or re.sub(r"[^\w.-]+", "_", str(settings.env.id).rpartition(":")[2])
         self.run = Run(run_dir or default_folder(preset, settings))
-        self._cell = None if settings.env.id else Cell(settings)
-        if self._cell:
-            self._cell.check_reach()
-            settings = self._cell.settings
-        self.arm = self._cell.arm if self._cell else None
-        self._env = make_env(settings, self._cell)
-        self.settings = _completed(settings, Interface.of(self._env))
+        cell = None if settings.env.id else Cell(settings)
+        self.arm = cell.arm if cell else None
+        self._env = make_env(settings, cell)
+        self.settings = _completed(cell.settings if cell else settings, Interface.of(self._env))
+        portable = _portable(self.settings)
+        self._identity = Identity(storable(portable), self.arm.model_dump() if self.arm else None)
+        self._learner = Learner(portable, self._env, self.arm)
+        self._stored()
+        if self._warm_start:
+            self._warm_start.refuse_mismatch(self.settings, self.arm, self._learner)
+        if cell:
+            cell.check_reach()
 
     def train(self, site: Site, shutdown: threading.Event, watchers: Sequence[Watcher] = ()) -> Result:
-        run, settings, portable = self.run, self.settings, _portable(self.settings)
+        run, settings, learner = self.run, self.settings, self._learner
         with closing(self._env), threadpool_limits(1):  # the other cores collect and evaluate
-            learner = Learner(portable, self._env, self.arm)
-            if self._warm_start:
-                self._warm_start.refuse_mismatch(settings, self.arm, learner)
-            read_identity(run.path)
             try:
                 with run.locked():
-                    survey = self._open(portable, learner)
+                    survey = self._open()
                     spec = self._env.spec
                     limit = (spec and spec.max_episode_steps) or settings.task.episode_steps or FALLBACK_EPISODE_STEPS
                     trainer = Trainer(run, survey, settings, learner, site, limit)
@@ -83,13 +84,16 @@ class Plan:
         log.info("%s %s at %d steps and %.1f s, by %s", run.path, verb, ended.steps, ended.seconds, reason)
         return Result(run.path, ended.steps, ended.seconds)
 
-    def _open(self, portable: Settings, learner: Learner) -> Survey:
-        run = self.run
-        wanted = Identity(storable(portable), self.arm.model_dump() if self.arm else None)
-        stored, problems = read_identity(run.path)
+    def _stored(self) -> tuple[Identity | None, list[str]]:
+        stored, problems = read_identity(self.run.path)
         if stored:
-            stored.refuse_conflicts(wanted, run.path)
-        else:
+            stored.refuse_conflicts(self._identity, self.run.path)
+        return stored, problems
+
+    def _open(self) -> Survey:
+        run, wanted = self.run, self._identity
+        stored, problems = self._stored()  # again, now that no other trainer can change it
+        if not stored:
             wanted.write(run.path)
         survey = run.survey(repair=True)
         for problem in problems + survey.problems:
@@ -99,10 +103,10 @@ class Plan:
             for change in changed.changes[len(stored.changes) :]:
                 log.info("%(key)s changes from %(from)s to %(to)s", change)
             changed.write(run.path)
-        if portable.robot.name == ARM_COPY and not (run.path / ARM_COPY).exists():
+        if wanted.settings["robot.name"] == ARM_COPY and not (run.path / ARM_COPY).exists():
             Description(self.settings.robot.name).copy_to(run.path / ARM_COPY)
         if self._warm_start and not survey.checkpoint:
-            self._warm_start.copy_into(run, self.settings, learner)
+            self._warm_start.copy_into(run, self.settings, self._learner)
             survey = run.survey(repair=True)
         learnt = survey.checkpoint.position.steps if survey.checkpoint else 0
         if learnt:
@@ -133,7 +137,8 @@ def _completed(settings: Settings, interface: Interface) -> Settings:
         {
             "algo.gamma": 0.95 if interface.has_goals else 0.99,
             "algo.backup": "bounded" if interface.has_goals else "standard",
-            "algo.updates_per_step": 8.0 if settings.on_topics else 1.0,
+            "algo.updates_per_step": 16.0 if settings.on_topics else 4.0 if interface.has_goals else 1.0,
+            "algo.batch_size": 128 if interface.has_goals else 256,
             "algo.learning_starts": 0 if settings.train.init_from else 200,
             "eval.every_steps": 0 if settings.on_topics else 2500,
         },

@@ -90,18 +90,20 @@ class Trainer:
         if self._settings.real_time and len(self._learner.replay):
             self._learn()
             self._settle()
-        self._wait(self._judge.backlog)
+        self._await_evaluations()
         return reason
 
     def _fill_replay(self) -> None:
         self._worker  # noqa: B018 - it starts up meanwhile
-        for replay, episodes in (
-            (self._learner.inherited, self._run.inherited.episodes()),
-            (self._learner.replay, self._collector.before(self.position)),
-        ):
-            for episode in episodes:
-                self._check_shutdown()
-                replay.add(episode)
+        for episode in self._run.inherited.episodes():
+            self._check_shutdown()
+            self._learner.inherited.add(episode)
+        every = self._settings.train.log_every_steps
+        for episode in self._collector.before(self.position):
+            self._check_shutdown()
+            self._learner.replay.add(episode)
+            if episode.total_steps - episode.steps >= self.position.steps // every * every:
+                self._recent.append(Outcome.of(episode))
 
     def _advance(self, episode: Episode) -> None:
         """Learn from one episode, and do what falls due at its end."""
@@ -117,10 +119,10 @@ class Trainer:
         def due(every: int | None) -> bool:
             return bool(every and self.position.steps // every > before // every)
 
+        self._report(record=due(settings.train.log_every_steps))
         if due(settings.eval.every_steps):
             self._evaluate(self._actors[-1][0])
         self._judge.collect()
-        self._report(record=due(settings.train.log_every_steps))
         if due(settings.checkpoint.every_steps):
             self._save()
 
@@ -171,6 +173,10 @@ class Trainer:
         workers = [self._worker] if self._settings.on_topics else [self._evaluator, *[self._worker] * decisive]
         self._judge.begin(workers, policy, self._collector.seconds)
         if decisive or len(self._judge) > MAX_UNJUDGED:
+            self._await_evaluations()
+
+    def _await_evaluations(self) -> None:
+        while len(self._judge):
             self._wait(self._judge.backlog)
 
     def _note_ending(self, episode: Episode) -> None:
@@ -189,7 +195,7 @@ class Trainer:
         if record:
             agent, learning_rate = self._learner.agent, self._settings.algo.learning_rate
             progress |= asdict(Score.of(self._recent)) | {"updates": agent.updates, "learning_rate": learning_rate}
-            progress |= agent.losses() if agent.updates else {}
+            progress |= agent.losses()
             self._recent.clear()
             if self._run.metrics.add("progress", progress):
                 self._worker.report(progress)

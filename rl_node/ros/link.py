@@ -42,7 +42,7 @@ class Link:
         self._sent: np.ndarray | None = None  # the target that the arm has, while we command it
         self._sent_at = self._due = self._read_at = self._next_stamp = -math.inf
         self._stamp = 0.0  # of the state that was last handed out
-        self._jumps = self.stops = self.late_steps = 0
+        self._jumps = self._jumps_seen = self.stops = self.late_steps = 0
         node.obstacles, node.on_pause, node.measurements = self.checks.faults, self._pause, self._measurements
         if not self._dry_run:
             node.on_start.append(self.motors.connect)
@@ -84,7 +84,8 @@ class Link:
             self._send(command.joints - (command.joints - origin) * (1 - part / self._parts))
             self._wait_until(start + self.period * part / self._parts - LEAD * (part == self._parts))
         if self._lockstep:
-            self._await_state(lambda: self.sensors.oldest_stamp() > self._next_stamp - STAMP_EPSILON)
+            self.node.spin(0)
+            self._await_state(self._caught_up)
         elif after_command:
             self._await_state(lambda: self._look().stamp > sent_stamp)
         return self.read()
@@ -105,7 +106,9 @@ class Link:
                 self._sent_at, sleep_until = self._clock(), time.monotonic() + pause
                 self._send(target - (target - origin) * (1 - part / self._parts))
             self._due = self._sent_at + pause
-            with suppress(Stopped):
+            with suppress(Stopped, Late):
+                if self._lockstep:
+                    self._await_state(self._caught_up)
                 self._stamp = self._look().stamp
             if self.sensors.estop:
                 limiter.rest_at(self._sent)
@@ -132,6 +135,7 @@ class Link:
     def _pause(self) -> None:
         self.release()
         self.motors.disconnect()
+        self._next_stamp = -math.inf
 
     def _send(self, joints: np.ndarray) -> None:
         if not self._dry_run:
@@ -140,9 +144,9 @@ class Link:
         self._next_stamp = max(self._next_stamp, self._stamp) + self.period
 
     def _look(self) -> State:
-        jumps = self.sensors.clock_jumps
         self.sensors.poll()
-        if jumps != self.sensors.clock_jumps:  # give the first state of the new time a moment to come
+        if self._jumps_seen != self.sensors.clock_jumps:  # give the first state of the new time a moment to come
+            self._jumps_seen = self.sensors.clock_jumps
             self._due = self._next_stamp = -math.inf
             deadline = time.monotonic() + self._timeout
             while not self.sensors.complete() and time.monotonic() < deadline:
@@ -171,14 +175,16 @@ class Link:
 
     def _await_state(self, arrived: Callable[[], bool]) -> None:
         deadline = time.monotonic() + self._timeout * (1 + 3 * self._lockstep)
-        if self._lockstep:
-            self.node.spin(0)
         while self._look() and not arrived():
             if self.sensors.clock_jumps != self._jumps:
                 self._refuse_if_late()
             if time.monotonic() > deadline:
                 raise Stopped(f"stale state: none was measured after the last command within {self._timeout} s")
             time.sleep(QUICK_POLL)
+
+    def _caught_up(self) -> bool:
+        """In lock-step: whether the simulator has played every command."""
+        return self.sensors.oldest_stamp() > self._next_stamp - STAMP_EPSILON
 
     def _measurements(self) -> dict[str, Any]:
         stamp = self.sensors.oldest_stamp()

@@ -1,5 +1,6 @@
 """rclpy's plumbing: a context of our own, parameters, and topics that are read when needed."""
 
+import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -31,6 +32,8 @@ def best_effort(depth: int) -> QoSProfile:
 
 def new_context(ros_args: Sequence[str]) -> Context:
     """Signals stay ours: rclpy's handlers would close the context before a last command could leave."""
+    # Over shared memory, Fast DDS stalls every publisher on the machine for a second when any process is killed.
+    os.environ.setdefault("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4")
     context = Context()
     try:
         rclpy.init(args=["--ros-args", *ros_args], context=context, signal_handler_options=SignalHandlerOptions.NO)

@@ -50,13 +50,10 @@ class Identity:
     arm: dict[str, Any] | None
     changes: list[dict[str, Any]] = field(default_factory=list)
 
-    def config_text(self) -> bytes:
-        return yaml.safe_dump(nest(self.settings), sort_keys=False, allow_unicode=True).encode()
-
     def write(self, run: Path) -> None:
         content = {"format": FORMAT, **vars(self)}
         durable.replace(run / IDENTITY, json.dumps(content | {"sha256": digest(content)}, indent=1).encode())
-        durable.replace(run / CONFIG, self.config_text())
+        durable.replace(run / CONFIG, yaml.safe_dump(nest(self.settings), sort_keys=False).encode())
 
     def refuse_conflicts(self, new: "Identity", run: Path) -> None:
         conflicts = [change for change in self._differences(new) if change[0].startswith(FROZEN)]
@@ -81,17 +78,21 @@ def read_identity(run: Path) -> tuple[Identity | None, list[str]]:
     if not any(path.name != LOCK and path.suffix != durable.UNFINISHED for path in run.glob("*")):
         return None, []
     if identity := _read_json(run):
-        stored = durable.read(run / CONFIG)
-        edited = stored is not None and stored != identity.config_text()
+        edited = (run / CONFIG).exists() and _read_config(run) != identity.settings
         return identity, [f"{CONFIG} differs from the settings in {IDENTITY}, which are the ones in force"] * edited
     logs = [*run.glob(JOURNAL), *run.glob("replay/*.log")]
     if not any(holds_records(path) for path in logs):
         raise Refused(f"{run} holds files but no rl_node run, so it is left alone: name an empty or new folder")
-    try:
-        settings = storable(validate(read_yaml(run / CONFIG)))
-    except (OSError, Refused) as error:
-        raise Refused(f"{run}: {IDENTITY} is damaged, and {CONFIG} cannot stand in for it: {error}") from None
+    if not (settings := _read_config(run)):
+        raise Refused(f"{run}: both {IDENTITY} and {CONFIG} are missing or damaged, so its settings are unknown")
     return Identity(settings, None), [f"{IDENTITY} is missing or damaged; the settings come from {CONFIG}"]
+
+
+def _read_config(run: Path) -> Flat | None:
+    try:
+        return storable(validate(read_yaml(run / CONFIG)))
+    except (OSError, Refused):
+        return None
 
 
 def _read_json(run: Path) -> Identity | None:
@@ -102,4 +103,6 @@ def _read_json(run: Path) -> Identity | None:
         return None
     if version > FORMAT:
         raise Refused(f"{run} has run format {version}; this rl_node reads {FORMAT}, so upgrade it")
-    return Identity(content["settings"], content["arm"], content["changes"]) if digest(content) == checksum else None
+    if digest(content) != checksum:
+        return None
+    return Identity(storable(validate(content["settings"])), content["arm"], content["changes"])
