@@ -19,7 +19,7 @@ ON_TOPICS = ["robot.backend=ros", "autostart=true"]
 def real_time(scratch):
     """Three minutes of arm time, with the trainer killed after the first."""
     space, run = private_namespace(), scratch / "real_time"
-    train = [*RL_NODE, "train", "--run-dir", run, *ON_TOPICS, "train.minutes=2.9", "--ros-args", *space]
+    train = [*RL_NODE, "train", "--run-dir", run, *ON_TOPICS, "train.minutes=2.85", "--ros-args", *space]
     with background(*RL_NODE, "sim", "--ros-args", *space), plain_node("probe", space) as (node, _):
         commands = inbox(node, JointTrajectory, "joint_trajectory_controller/joint_trajectory", best_effort(10_000))
         with background(*train) as trainer:

@@ -62,13 +62,19 @@ class Collector:
         """Have the episodes played that follow `position`, one for each plan, as far as the budget needs them."""
         settings = self._settings
         while (ahead := 0 if self.idle else self._next_number - position.episodes) < len(plans):
-            if ahead and position.steps + ahead * self._episode_steps >= settings.train.steps:
+            if ahead and self._ends_within(position, ahead):
                 return
             policy, exploration = plans[ahead]
             seed = episode_seed(settings.seed, Stream.EPISODES, self._next_number)
             job = Job([seed], None if settings.real_time else policy, exploration)
             self._playing.append(worker.submit(job, partial(self._store, self._next_number)))
             self._next_number += 1
+
+    def _ends_within(self, position: Position, episodes: int) -> bool:
+        """Whether that many more episodes may use up the budget."""
+        train, seconds = self._settings.train, position.seconds * (1 + episodes / max(position.episodes, 1))
+        out_of_time = bool(train.minutes and seconds >= 60 * train.minutes)
+        return out_of_time or position.steps + episodes * self._episode_steps >= train.steps
 
     def _store(self, number: int, played: list[Episode]) -> Episode:
         """Runs as soon as an episode arrives, whatever the learner is busy with."""
