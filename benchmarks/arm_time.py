@@ -11,7 +11,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from rl_node.ros.runtime import best_effort, drain, inbox, plain_node
 
-WORSE_ARM = ["sim.command_delay=0.1", "sim.motor_gain=2"]
+WORSE_ARM = ["sim.command_delay=0.1", "sim.motor_gain=3"]
 TOLERANT = ["safety.tracking_error=0.8"]  # such an arm lags by more than the default allows
 ON_TOPICS = ["robot.backend=ros", "autostart=true"]
 
@@ -44,15 +44,15 @@ def real_time(scratch):
 
 
 def steps_to_95(run, seed, *settings):
-    """Train in lock-step, 50 steps at a time from the checkpoints, until 100 simulated episodes show 95%."""
+    """Train in lock-step, an episode at a time, until 100 simulated episodes show 95%."""
     space = private_namespace()
     with background(*RL_NODE, "sim", "ros.lockstep=true", *WORSE_ARM, "--ros-args", *space):
         train = ["train", "--run-dir", run, f"seed={seed}", *ON_TOPICS, *TOLERANT, "ros.lockstep=true", *settings]
-        for steps in (*range(100, 1000, 100), *range(1000, 5001, 250)):
+        for steps in range(50, 2001, 50):
             rl_node(*train, f"train.steps={steps}", "--ros-args", *space)
             if evaluate(run / "last.onnx", *WORSE_ARM, *TOLERANT)["success_rate"] >= 0.95:
                 return steps
-    return "over 5000"
+    return "over 2000"
 
 
 def warm_start(scratch):

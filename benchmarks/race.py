@@ -163,7 +163,9 @@ def main():
         table_head("left out (median steps)", *names)
         for change in ["", *ABLATIONS]:
             more = [f"algo.{change}"] * bool(change)
-            cells = (median(arrival(run, WORKS[n])[1] for run in race.ours(n, *more, seeds=given.ablate)) for n in names)
+            cells = (
+                median(arrival(run, WORKS[n])[1] for run in race.ours(n, *more, seeds=given.ablate)) for n in names
+            )
             table_row(change or "nothing", *(f"{steps:,.0f}".replace("inf", "not reached") for steps in cells))
 
 

@@ -33,7 +33,9 @@ def grown_run(folder, steps):
     played = list(log.episodes())
     for number in range(len(played), steps // 50):
         log.append(dataclasses.replace(played[number % len(played)], number=number, total_steps=50 * (number + 1)))
-    package.train({"train.steps": steps, "algo.updates_per_step": 0.02, "checkpoint.every_steps": 10**9}, run_dir=folder)
+    package.train(
+        {"train.steps": steps, "algo.updates_per_step": 0.02, "checkpoint.every_steps": 10**9}, run_dir=folder
+    )
 
 
 def checkpoint_delay(folder, steps):

@@ -84,7 +84,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         env = gymnasium.make("rl_node/PandaReach-v0")
         sb3.SAC("MultiInputPolicy", env, policy_kwargs={"net_arch": [64, 64]}).save(f"{folder}/model")
-        table_row("those of a node that calls SB3's `predict`", start_up(sys.executable, ROOT / "benchmarks/sb3_node.py", f"{folder}/model"))
+        table_row(
+            "those of a node that calls SB3's `predict`",
+            start_up(sys.executable, ROOT / "benchmarks/sb3_node.py", f"{folder}/model"),
+        )
     for rate in (100, 1000):
         load, rest = idle_then_killed(rate)
         report = json.loads(rl_node("sil", "panda_reach", "--json", "sil.goals=15", f"sim.state_rate={rate}"))

@@ -23,7 +23,9 @@ __all__ = list(_HOMES)
 
 for _preset in PRESETS:
     gymnasium.register(
-        f"rl_node/{_preset.title().replace('_', '')}-v0", "rl_node.api:make_env", kwargs={"preset": _preset},
+        f"rl_node/{_preset.title().replace('_', '')}-v0",
+        "rl_node.api:make_env",
+        kwargs={"preset": _preset},
         order_enforce=False,  # the env does so itself, and SB3's checker fails on a wrapped goal env
         disable_env_checker=True,
     )

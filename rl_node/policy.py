@@ -57,6 +57,7 @@ class Policy:
             raise Refused(f"{path} is damaged, or is not an rl_node policy: its checksum does not match")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
         options.log_severity_level = 4
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:

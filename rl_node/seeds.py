@@ -10,6 +10,7 @@ class Stream(IntEnum):
     UPDATES = 1
     EPISODES = 2
     EVALUATION = 3
+    REHEARSAL = 4
 
 
 def generator(seed: int, stream: Stream, counter: int = 0) -> np.random.Generator:

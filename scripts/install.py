@@ -36,7 +36,11 @@ def install_torch() -> None:
     """On Linux, PyPI's torch brings gigabytes of CUDA. Take a CPU build that pip knows of, or else PyTorch's own."""
     pin = next(line for line in Path("constraints.txt").read_text().splitlines() if line.startswith("torch=="))
     cpu = [*PIP, "--no-deps", f"{pin}+cpu"]
-    if sys.platform == "linux" and not succeeds(*cpu) and not succeeds(*cpu, "--index-url", TORCH_CPU_INDEX, "--retries", "1"):
+    if (
+        sys.platform == "linux"
+        and not succeeds(*cpu)
+        and not succeeds(*cpu, "--index-url", TORCH_CPU_INDEX, "--retries", "1")
+    ):
         print("No CPU build of torch could be had, so PyPI's larger one is installed.", flush=True)
 
 

@@ -134,8 +134,16 @@ def test_the_guide_begins_episodes_and_the_log_says_who_acted():
 @pytest.mark.parametrize("source", ["", "policy.onnx"])
 def test_a_warm_start_makes_no_random_move_and_resumes_without_its_source(run, source):
     start = package.Policy.load(run)
-    arguments = ["train", "--run-dir", "next", TOY_ENV, f"train.init_from={run / source}", "eval.every_steps=0"]
-    assert ("actor of" if source else "actor, critics, replay of") in rl_node(*arguments, "train.steps=40").stderr
+    arguments = [
+        "train",
+        "--run-dir",
+        "next",
+        TOY_ENV,
+        f"train.init_from={run / source}",
+        "eval.every_steps=0",
+        "train.policy_lag=1",
+    ]
+    assert ("actor of" if source else "actor, critics and replay of") in rl_node(*arguments, "train.steps=40").stderr
     critics = [
         load_file(folder / "learner.safetensors")["critics"] for folder in (Path("next/start"), newest_checkpoint(run))
     ]
@@ -147,7 +155,18 @@ def test_a_warm_start_makes_no_random_move_and_resumes_without_its_source(run, s
     assert {actor for episode in episodes for actor in episode.actors} == {Actor.POLICY}
     observations = start.interface.unflatten(episodes[0].observations)
     assert np.array_equal(package.Policy.load("next").act(observations), start.act(observations))
-    assert not np.array_equal(package.Policy.load("next/last.onnx").act(observations), start.act(observations))
+    newest = package.Policy.load("next/last.onnx").act(observations)
+    assert np.array_equal(newest, start.act(observations)) == bool(source)  # new critics may not move the actor yet
+
+
+def test_a_warm_start_adapts_to_a_slow_arm_within_a_few_episodes():
+    slow = ["sim.command_delay=0.1", "sim.motor_gain=3", "safety.tracking_error=0.8", "algo.updates_per_step=16"]
+    rl_node(
+        "train", "--run-dir", "run", "train.init_from=panda_reach", *slow, "train.steps=150", "eval.every_steps=150"
+    )
+    before, after = (float(row["success_rate"]) for row in rows("run/evaluations.csv"))
+    assert before < 0.7
+    assert after >= 0.9
 
 
 @pytest.mark.parametrize("change", ["robot.name=kuka_iiwa", "algo.net_arch=[8]", "algo.name=td3", "control.rate=10"])

@@ -34,6 +34,7 @@ class Rules:
     target_noise_clip: float = 0.5  # up to this
     bounds: tuple[float, float] | None = None  # possible returns; selects the `bounded` backup
     action_penalty: float = 0.0
+    anchor: float = 0.0  # weight of half the squared distance from the first actor's action
 
 
 class Agent:
@@ -44,10 +45,11 @@ class Agent:
         self.backend, self.stochastic, self._xp = backend, stochastic, backend.xp
         self.action_size = actor_sizes[-1]
         self.actor = Network(backend, [*actor_sizes[:-1], self.action_size * (1 + stochastic)], 1)
+        self.first_actor = Network(backend, self.actor.sizes, 1)  # of a warm start
         self.critics = Network(backend, [critic_sizes[0] + self.action_size, *critic_sizes[1:], 1], critics)
         self.log_alpha, self.alpha_adam = backend.zeros(1), Adam(backend, 1)
         self.updates = 0
-        self.actor_from = 0  # the update before which only the critics learn
+        self.actor_from = 0  # updates during which only the critics learn
         self._errors: Array = None
         self._actor_losses: Array = None
 
@@ -56,7 +58,7 @@ class Agent:
         self._update_critics(batch, rules, alpha)
         self.updates += 1
         if self.updates % rules.policy_delay == 0:
-            if self.updates >= self.actor_from:
+            if self.updates > self.actor_from:
                 self._update_actor(batch, rules, alpha)
             self.critics.follow(rules.tau)
             if not self.stochastic:
@@ -110,6 +112,9 @@ class Agent:
         gradient = self.critics.input_gradient(-shares, batch.inputs.shape[1])
         if rules.action_penalty:
             gradient += actions * (2 * rules.action_penalty / self.action_size)
+        if rules.anchor:
+            first = self.first_actor.forward(batch.inputs)[0, :, : self.action_size]
+            gradient += rules.anchor * (xp.tanh(outputs[:, : self.action_size]) - xp.tanh(first))
         gradient *= slope
         if self.stochastic:
             log_probability = self._log_probability(actions, log_spread, batch.noise[1])
@@ -132,7 +137,7 @@ class Agent:
         return -(terms.sum(1)[:, None] + HALF_LOG_TAU * self.action_size)
 
     def _parts(self) -> tuple[dict[str, Array], dict[str, Adam]]:
-        arrays = {"log_alpha": self.log_alpha}
+        arrays = {"log_alpha": self.log_alpha, "first_actor": self.first_actor.parameters}
         optimisers = {"log_alpha": self.alpha_adam, "actor": self.actor.adam, "critics": self.critics.adam}
         for name, network in (("actor", self.actor), ("critics", self.critics)):
             arrays |= {name: network.parameters, f"{name}.target": network.target}

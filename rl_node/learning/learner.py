@@ -22,7 +22,9 @@ from rl_node.tasks import Hints
 SHAPE = ("algo.name", "algo.net_arch", "algo.normalize", "algo.differences", "algo.features")
 SAMPLES_AT_ONCE = 4096  # sampling costs as much as a small update unless it is done in bulk
 CUDA_FROM = 2e8  # weights of a critic times the batch size, above which `auto` takes a GPU
-INHERITED_FADE = 500  # own steps at which inherited ones make up half of what they did at first
+ANCHOR = 0.02  # pull of a warm start's first actor, as a share of the range of the returns
+ANCHOR_FADE = 2000  # own steps at which it has halved
+INHERITED_FADE = 300  # own steps at which inherited ones make up half of a batch
 
 
 def attribute(env: gymnasium.Env, name: str) -> Any:
@@ -95,6 +97,7 @@ class Learner:
         batches = [agent.backend.put(column).reshape(count, algo.batch_size, -1) for column in columns]
         noise = agent.backend.put(rng.standard_normal((count, 2, algo.batch_size, agent.action_size), np.float32))
         low, high = np.ravel([self.replay.reward_range, self.inherited.reward_range]).reshape(2, 2).T / (1 - algo.gamma)
+        anchor = ANCHOR / (1 - algo.gamma) * ANCHOR_FADE / (ANCHOR_FADE + len(self.replay))
         rules = Rules(
             algo.learning_rate,
             algo.tau,
@@ -102,6 +105,7 @@ class Learner:
             target_entropy=algo.entropy_target * agent.action_size,
             bounds=(float(low.min()), float(high.max())) if algo.backup == "bounded" else None,
             action_penalty=algo.action_penalty,
+            anchor=anchor if self._settings.train.init_from else 0.0,
         )
         with np.errstate(all="ignore"):  # `state` reports what has gone non-finite
             for batch in zip(*batches, noise, strict=True):
@@ -110,10 +114,10 @@ class Learner:
     def _sample(self, count: int, rng: np.random.Generator) -> Samples:
         """Inherited steps come from other dynamics, so they give way as the run gathers its own."""
         own = len(self.replay)
-        share = 0.0 if not len(self.inherited) else 0.5 * INHERITED_FADE / (INHERITED_FADE + own) if own else 1.0
+        share = INHERITED_FADE / (INHERITED_FADE + own) if len(self.inherited) else 0.0
         if inherited := round(share * count):
             parts = [self.inherited.sample(inherited, rng)]
-            parts += [self.replay.sample(count - inherited, rng)] if own else []
+            parts += [self.replay.sample(count - inherited, rng)] if inherited < count else []
             order, (pairs, *others) = rng.permutation(count), zip(*parts, strict=True)
             samples = Samples(np.concatenate(pairs, 1)[:, order], *(np.concatenate(part)[order] for part in others))
         else:
@@ -142,7 +146,7 @@ class Learner:
             raise Refused("train.init_from: that policy reads other features of the observation than this run")
         network = self.agent.actor
         network.parameters[:] = self.agent.backend.put(np.concatenate(sum(actor.layers, ()), axis=None))
-        network.target[:] = network.parameters
+        network.target[:] = self.agent.first_actor.parameters[:] = network.parameters
         self._normaliser.freeze_at(actor.shift, actor.scale)
 
     def state(self) -> dict[str, np.ndarray]:

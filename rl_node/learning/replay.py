@@ -40,6 +40,9 @@ class Replay:
         self._terminal = np.zeros(capacity, bool)
         self._steps_left = np.zeros(capacity, np.int32)  # in the step's episode
         self._eventful = np.zeros(capacity, bool)
+        self.clear()
+
+    def clear(self) -> None:
         self._added = 0
         self.reward_range = (0.0, 0.0)
         self._met_reward = np.inf  # for a goal that is exactly where the achieved goal is

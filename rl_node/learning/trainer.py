@@ -127,20 +127,21 @@ class Trainer:
             self._save()
 
     def _learn(self, until: Callable[[], bool] = bool) -> None:
-        algo, agent, offered = self._settings.algo, self._learner.agent, time.monotonic()
-        assert algo.updates_per_step and algo.learning_starts is not None
-        owed = int(algo.updates_per_step * max(self.position.steps - algo.learning_starts, 0)) + agent.actor_from
+        agent, offered = self._learner.agent, time.monotonic()
+        owed = self._updates_due(self.position.steps)
         if not self._settings.real_time:  # a ratio that was changed on resume applies from here on
-            fresh = self.position.steps - max(self._settled[0].steps, algo.learning_starts)
-            owed = (
-                agent.updates + max(round(algo.updates_per_step * fresh), 0) + max(agent.actor_from - agent.updates, 0)
-            )
+            owed += agent.updates - self._updates_due(self._settled[0].steps)
         while agent.updates < owed and len(self._learner.replay) and not until():
             self._check_shutdown()
             self._learner.learn(owed - agent.updates)
             if self._settings.real_time and (agent.updates >= owed or time.monotonic() - offered > OFFER_SECONDS):
                 self._settle()
                 offered = time.monotonic()
+
+    def _updates_due(self, steps: int) -> int:
+        algo = self._settings.algo
+        assert algo.updates_per_step and algo.learning_starts is not None
+        return int(algo.updates_per_step * max(steps - algo.learning_starts, 0))
 
     def _settle(self) -> None:
         """Mark the present state as whole: one that may be played, and saved."""

@@ -4,21 +4,28 @@ import logging
 import math
 from pathlib import Path
 
-from rl_node.config import Flat, Settings
+import numpy as np
+
+from rl_node.cell import Cell
+from rl_node.config import Flat, Settings, validate
 from rl_node.control import Arm
+from rl_node.env import ArmEnv
 from rl_node.errors import Refused
 from rl_node.learning.export import read_actor
 from rl_node.learning.learner import SHAPE, Learner
 from rl_node.policy import CARRIED, FIXED, Policy, require_named_module
+from rl_node.rollout import Exploration, play
 from rl_node.runs.checkpoints import Checkpoint, Position, write_checkpoint
 from rl_node.runs.folder import START, Run
-from rl_node.runs.identity import read_identity
+from rl_node.seeds import Stream, generator
 
 log = logging.getLogger(__name__)
 
 REWARD = ("task.reward", "task.tolerance", "env.id")  # critics and replay fit only where these agree
-CRITIC_UPDATES = 1000  # that new critics get before they may change the actor
-ENTROPY_START = 0.01  # a trained actor needs less pressure to explore than a new one
+REHEARSED_ARMS = 15  # four episodes each
+GAINS = (2.0, 50.0)  # 1/s
+DELAYS = (0.0, 0.15)  # s
+CRITIC_STEPS = 2000  # that new critics learn from before they may change the actor, where nothing can be rehearsed
 
 
 class WarmStart:
@@ -45,18 +52,48 @@ class WarmStart:
 
     def copy_into(self, run: Run, settings: Settings, learner: Learner) -> None:
         """Copy all that the run needs, so that it resumes without its source."""
-        agent = learner.agent
-        rewards_agree = self._policy.trained_with(*REWARD) == settings.flat(*REWARD)
-        source = self._source if rewards_agree and self._source and read_identity(self._source.path)[0] else None
-        checkpoint = source.checkpoints.survey(every=False)[0] if source else None
+        agent, source = learner.agent, self._source
+        fits = self._policy.trained_with(*REWARD) == settings.flat(*REWARD)
+        checkpoint = source.checkpoints.survey(every=False)[0] if source and fits else None
+        log.info("starting from the actor%s of %s", ", critics and replay" * bool(checkpoint), self._name)
         if checkpoint:
             learner.restore(checkpoint.learner)
-        else:
-            agent.log_alpha[:] = math.log(ENTROPY_START)
         learner.adopt(read_actor(self._policy.content))
-        agent.updates, agent.actor_from = 0, 0 if checkpoint else CRITIC_UPDATES
-        if source:
+        agent.log_alpha[:] = math.log(settings.algo.entropy_start)
+        first_actors = {f"actor-{index}": learner.policy(0) for index in range(settings.train.policy_lag)}
+
+        for leftover in run.inherited.segments():
+            leftover.unlink()
+        if source and checkpoint:
             run.inherited.copy_from(source.log)
-        taken = ["actor", *["critics"] * bool(checkpoint), *["replay"] * bool(source)]
-        log.info("starting from the %s of %s", ", ".join(taken), self._name)
-        write_checkpoint(run.path / START, Checkpoint(Position(), learner.state()))
+        if self._policy.card.arm:
+            self._rehearse(run, settings, learner)
+        agent.updates = agent.actor_from = 0
+        if not run.inherited.segments():
+            agent.actor_from = round(CRITIC_STEPS * (settings.algo.updates_per_step or 1))
+        write_checkpoint(run.path / START, Checkpoint(Position(), learner.state(), first_actors))
+
+    def _rehearse(self, run: Run, settings: Settings, learner: Learner) -> None:
+        """Teach the critics in simulation, on arms that lag by various amounts, as a real one will.
+
+        A few real episodes cannot show critics what the rest of the space is worth, and an actor that follows
+        such critics loses its skill.
+        """
+        log.info("rehearsing it in simulation, which costs no arm time")
+        agent, rng = learner.agent, generator(settings.seed, Stream.REHEARSAL)
+        noise = Exploration("sampled" if agent.stochastic else "normal")
+        number = len(run.inherited.survey(repair=False)[0])
+        for _ in range(REHEARSED_ARMS):
+            lag = {"sim.motor_gain": math.exp(rng.uniform(*np.log(GAINS))), "sim.command_delay": rng.uniform(*DELAYS)}
+            with ArmEnv(
+                Cell(validate(settings.flat() | lag | {"safety.tracking_error": 2}), self._policy.card.arm)
+            ) as env:
+                for exploration in (noise, noise, noise, Exploration("random")):
+                    episode = play(env, lambda: self._policy, int(rng.integers(2**32)), exploration)
+                    episode.number, number = number, number + 1
+                    run.inherited.append(episode)
+                    learner.inherited.add(episode)
+        agent.updates, agent.actor_from = 0, len(learner.inherited)
+        while agent.updates < agent.actor_from:
+            learner.learn(agent.actor_from - agent.updates)
+        learner.inherited.clear()  # the trainer reads it from the run, as it does on a resume
