@@ -3,12 +3,17 @@
 import sys
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from common import RL_NODE, background, evaluate, private_namespace, rl_node, rows, table_head, table_row
 from trajectory_msgs.msg import JointTrajectory
 
+from rl_node import Policy
+from rl_node.api import make_env
+from rl_node.config import parse_overrides
+from rl_node.rollout import play
 from rl_node.ros.runtime import best_effort, drain, inbox, plain_node
 
 WORSE_ARM = ["sim.command_delay=0.1", "sim.motor_gain=3"]
@@ -43,16 +48,19 @@ def real_time(scratch):
     )
 
 
-def steps_to_95(run, seed, *settings):
-    """Train in lock-step, an episode at a time, until 100 simulated episodes show 95%."""
-    space = private_namespace()
+def steps_to_95(run, seed, budget, *settings):
+    """Train in lock-step, and find the first episode after which 100 simulated goals show 95%."""
+    space, keep_all = private_namespace(), ["checkpoint.every_steps=1", "checkpoint.keep=100"]
     with background(*RL_NODE, "sim", "ros.lockstep=true", *WORSE_ARM, "--ros-args", *space):
-        train = ["train", "--run-dir", run, f"seed={seed}", *ON_TOPICS, *TOLERANT, "ros.lockstep=true", *settings]
-        for steps in range(50, 2001, 50):
-            rl_node(*train, f"train.steps={steps}", "--ros-args", *space)
-            if evaluate(run / "last.onnx", *WORSE_ARM, *TOLERANT)["success_rate"] >= 0.95:
+        settings = [f"seed={seed}", f"train.steps={budget}", *ON_TOPICS, *TOLERANT, "ros.lockstep=true", *settings]
+        rl_node("train", "--run-dir", run, *settings, *keep_all, "--ros-args", *space)
+    with make_env("panda_reach", parse_overrides(WORSE_ARM + TOLERANT)) as env:
+        for steps in sorted(int(folder.name) for folder in (run / "checkpoints").iterdir()):
+            policy = Policy.load(run / f"checkpoints/{steps}/actor-1.onnx")
+            failures = (goal for goal in range(100) if not play(env, lambda: policy, goal).success)  # noqa: B023
+            if len(list(islice(failures, 6))) <= 5:
                 return steps
-    return "over 2000"
+    return f"over {budget}"
 
 
 def warm_start(scratch):
@@ -60,7 +68,7 @@ def warm_start(scratch):
     rl_node("train", "--run-dir", scratch / "source")
     table_head("seed", "steps from scratch", "from the shipped policy", "from a simulated run")
     for seed in range(3):
-        starts = [[], ["train.init_from=panda_reach"], [f"train.init_from={scratch / 'source'}"]]
+        starts = [[700], [250, "train.init_from=panda_reach"], [250, f"train.init_from={scratch / 'source'}"]]
         table_row(seed, *(steps_to_95(scratch / f"{seed}-{n}", seed, *start) for n, start in enumerate(starts)))
 
 

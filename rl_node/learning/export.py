@@ -1,13 +1,14 @@
 """Writes an actor as a policy file, and reads one back."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
 from rl_node.learning.agent import LOG_SPREAD
 from rl_node.policy import DIGEST_SIZE, METADATA_KEY, Card, seal
+
+if TYPE_CHECKING:  # onnx takes half a second to import, which is better spent while the workers start
+    import onnx
 
 OPSET, IR_VERSION = 17, 8
 
@@ -21,6 +22,9 @@ class ActorWeights(NamedTuple):
 
 def export(actor: ActorWeights, card: Card, clip: float, spread: float | None) -> bytes:
     """`spread` is the exploration noise of an actor that gives none of its own."""
+    import onnx
+    from onnx import helper, numpy_helper
+
     interface, nodes = card.interface, list[onnx.NodeProto]()
     constants: dict[str, np.ndarray] = {}
 
@@ -57,10 +61,14 @@ def export(actor: ActorWeights, card: Card, clip: float, spread: float | None) -
 
 
 def with_card(content: bytes, card: Card) -> bytes:
+    import onnx
+
     return _sealed(onnx.load_model_from_string(content), card)
 
 
 def read_actor(content: bytes) -> ActorWeights:
+    import onnx
+
     tensors = onnx.load_model_from_string(content).graph.initializer
     found = {tensor.name[1:]: np.frombuffer(tensor.raw_data, "<f4").reshape(tensor.dims) for tensor in tensors}
     hidden = [(found[name], found[name.replace("weights", "biases")]) for name in found if name.startswith("weights")]
@@ -69,7 +77,9 @@ def read_actor(content: bytes) -> ActorWeights:
     return ActorWeights(found["feature_map"], found["shift"], found["scale"], [*hidden, (weights, biases)])
 
 
-def _sealed(model: onnx.ModelProto, card: Card) -> bytes:
+def _sealed(model: "onnx.ModelProto", card: Card) -> bytes:
     """Metadata is the last field of an ONNX file, so the last entry's value is the file's last bytes."""
+    from onnx import helper
+
     helper.set_model_props(model, {METADATA_KEY: card.model_dump_json(), "sha256": "0" * DIGEST_SIZE})
     return seal(model.SerializeToString()[:-DIGEST_SIZE])

@@ -149,6 +149,10 @@ class Learner:
         network.target[:] = self.agent.first_actor.parameters[:] = network.parameters
         self._normaliser.freeze_at(actor.shift, actor.scale)
 
+    def release_normaliser(self) -> None:
+        """Let the adopted statistics give way to this run's. Only an actor with trained critics survives that."""
+        self._normaliser.count = 1
+
     def state(self) -> dict[str, np.ndarray]:
         """A copy of all that has been learnt. Raises if any of it is not finite, so that it is never saved."""
         normaliser = {f"normaliser.{name}": np.array(value, ndmin=1) for name, value in vars(self._normaliser).items()}

@@ -48,23 +48,25 @@ class Trainer:
         self._faulty = 0
 
         checkpoint = survey.checkpoint
-        self.position = checkpoint.position if checkpoint else Position()
-        self._saved_at = (self.position, 0)
-        saved = checkpoint.policies if checkpoint else {}
         if checkpoint:
             learner.restore(checkpoint.learner)
-            self._saved_at = (self.position, learner.agent.updates)
-        self._judge = Judge(run, settings, saved)
-        lag = settings.train.policy_lag
-        actors = [saved.get(f"actor-{index}") or learner.policy(0) for index in range(lag)]
-        self._actors = deque(((actor, Policy(actor).card.steps) for actor in actors), maxlen=lag)
-        self._settled = (self.position, learner.state(), [*actors])
+        self.position = checkpoint.position if checkpoint else Position()
+        self._saved_at = (self.position, learner.agent.updates)
+        self._saved_policies = checkpoint.policies if checkpoint else {}
+        self._judge = Judge(run, settings, self._saved_policies)
 
     def train(self, shutdown: threading.Event, watchers: Sequence[Watcher] = ()) -> str:
         """Train until the budget is used, and say which it was. However it ends, the last whole state is saved."""
         self._shutdown, self._watchers = shutdown, watchers
         with self._resources:
-            self._publish(self._actors[-1][0])
+            if not self._reason_to_stop():
+                self._judges()  # the workers start up while the rest is made ready
+            lag = self._settings.train.policy_lag
+            actors = [self._saved_policies.get(f"actor-{index}") or self._learner.policy(0) for index in range(lag)]
+            self._actors = deque(((actor, Policy(actor).card.steps) for actor in actors), maxlen=lag)
+            self._settled = (self.position, self._learner.state(), actors)
+            self._judge.note_newest(actors[-1])
+            durable.replace(self._run.path / LAST, actors[-1])
             try:
                 return self._loop()
             finally:
@@ -77,6 +79,7 @@ class Trainer:
         if self._settings.train.init_from and self._settings.eval.every_steps and not self.position.episodes:
             self._evaluate(self._actors[-1][0])
         if not self._reason_to_stop():
+            self._worker.offer(self._actors[-1][0])
             self._fill_replay()
         while not (reason := self._reason_to_stop()) or (self._settings.on_topics and not self._collector.idle):
             if not reason:
@@ -89,12 +92,10 @@ class Trainer:
             self._advance(self._collector.take())
         if self._settings.real_time and len(self._learner.replay):
             self._learn()
-            self._settle()
         self._await_evaluations()
         return reason
 
     def _fill_replay(self) -> None:
-        self._worker  # noqa: B018 - it starts up meanwhile
         for episode in self._run.inherited.episodes():
             self._check_shutdown()
             self._learner.inherited.add(episode)
@@ -169,12 +170,16 @@ class Trainer:
         return f"train.minutes={train.minutes}" if train.minutes and self.position.seconds >= 60 * train.minutes else ""
 
     def _evaluate(self, policy: bytes) -> None:
-        """When the result may end the run, wait for it, and let the collector's core help."""
-        decisive = bool(self._settings.train.stop_at_success)
-        workers = [self._worker] if self._settings.on_topics else [self._evaluator, *[self._worker] * decisive]
-        self._judge.begin(workers, policy, self._collector.seconds)
-        if decisive or len(self._judge) > MAX_UNJUDGED:
+        self._judge.begin(self._judges(), policy, self._collector.seconds)
+        if self._settings.train.stop_at_success or len(self._judge) > MAX_UNJUDGED:
             self._await_evaluations()
+
+    def _judges(self) -> list[Worker]:
+        """The workers that evaluate. When training waits for the result, the collector helps."""
+        settings, collector = self._settings, self._worker
+        if settings.on_topics or not settings.eval.every_steps:
+            return [collector]
+        return [self._evaluator, collector] if settings.train.stop_at_success else [self._evaluator]
 
     def _await_evaluations(self) -> None:
         while len(self._judge):
@@ -222,10 +227,6 @@ class Trainer:
         if saving:
             saving.result()
 
-    def _publish(self, newest: bytes) -> None:
-        self._judge.note_newest(newest)
-        durable.replace(self._run.path / LAST, newest)
-
     def _wait(self, futures: list[Future]) -> None:
         while wait(futures, POLL_SECONDS).not_done:
             self._check_shutdown()
@@ -239,11 +240,11 @@ class Trainer:
 
     @cached_property
     def _worker(self) -> Worker:
-        worker = self._resources.enter_context(closing(Worker(self._site, self._settings.train.max_restarts)))
-        worker.offer(self._actors[-1][0])
-        return worker
+        return self._start_worker(self._site)
 
     @cached_property
     def _evaluator(self) -> Worker:
-        site = Site(self._site.settings, self._site.arm)
+        return self._start_worker(Site(self._site.settings, self._site.arm))
+
+    def _start_worker(self, site: Site) -> Worker:
         return self._resources.enter_context(closing(Worker(site, self._settings.train.max_restarts)))

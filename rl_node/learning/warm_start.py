@@ -66,6 +66,7 @@ class WarmStart:
             leftover.unlink()
         if source and checkpoint:
             run.inherited.copy_from(source.log)
+            learner.release_normaliser()
         if self._policy.card.arm:
             self._rehearse(run, settings, learner)
         agent.updates = agent.actor_from = 0
