@@ -72,6 +72,7 @@ def test_the_preset_follows_the_task():
         ("ros: {goal: my goal}", "a ROS name"),
         ("seed: 1\nSeed: 2", "line 2: seed is given twice"),
         ("train:\n\tsteps: 1", "line 2"),
+        ("", "holds no settings"),
         ("- seed", "key: value"),
         ("a: &a [*a]", "nested"),
         ("[" * 5000, "nested"),

@@ -125,6 +125,20 @@ def test_a_late_step_ends_the_episode_and_sends_nothing(ros):
     env.reset(seed=0)
 
 
+def test_closing_after_a_pause_sends_nothing_to_an_arm_that_others_may_have_moved(ros):
+    commands = ros.commands()
+    ros.start("sim")
+    env = topic_env(ros)
+    env.reset(seed=0)
+    for _ in range(4):
+        env.step(np.ones(3))
+    time.sleep(1)
+    count = len(commands)
+    env.close()
+    time.sleep(0.2)
+    assert len(commands) == count
+
+
 def test_a_forward_controller_gets_small_steps(ros):
     commands = ros.listen(Float64MultiArray, "forward_position_controller/commands", lambda message: message.data)
     ros.start("sim")

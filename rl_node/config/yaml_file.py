@@ -21,7 +21,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     try:
         root = yaml.compose(content, yaml.BaseLoader)
         if root is None or not root.value:
-            return {}
+            raise ValueError("the file holds no settings")  # a failed save, which must not pass for the defaults
         if not isinstance(root, yaml.MappingNode):
             raise ValueError("expected lines of the form `key: value`")
         return _Walk().mapping(root)

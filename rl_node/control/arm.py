@@ -23,7 +23,7 @@ class Chain(Section):
 
 
 class ArmFacts(Section):
-    name: str
+    name: str = Field(min_length=1)
     base_frame: str
     joints: list[str] = Field(min_length=6, max_length=16)  # base first
     low: list[float]  # rad

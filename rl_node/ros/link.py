@@ -40,7 +40,7 @@ class Link:
         streamed = not (self.motors.interpolates or self._lockstep)
         self._parts = max(round(settings.ros.position_rate * self.period), 1) if streamed else 1
         self._sent: np.ndarray | None = None  # the target that the arm has, while we command it
-        self._sent_at = self._due = self._read_at = self._next_stamp = -math.inf
+        self._published_at = self._sent_at = self._due = self._read_at = self._next_stamp = -math.inf
         self._stamp = 0.0  # of the state that was last handed out
         self._jumps = self._jumps_seen = self.stops = self.late_steps = 0
         node.obstacles, node.on_pause, node.measurements = self.checks.faults, self._pause, self._measurements
@@ -67,10 +67,8 @@ class Link:
 
     def step(self, command: Command, after_command: bool = True) -> State:
         """Send a command when it is due, and return the state a period later: if asked, one measured after it."""
-        latency, origin = (
-            time.monotonic() - self._read_at,
-            self.controller.limiter.target - self.controller.limiter.step,
-        )
+        limiter = self.controller.limiter
+        latency, origin = time.monotonic() - self._read_at, limiter.target - limiter.step
         self._wait_until(self._due)
         self._refuse_if_late()
         now, sent_stamp = self._clock(), self.sensors.now()
@@ -93,6 +91,7 @@ class Link:
     def brake(self) -> None:
         """Come to rest within the limits. Nothing interrupts this, and it sends nothing to an arm at rest."""
         limiter = self.controller.limiter
+        self._forget_old_target()
         if self._sent is None:
             return
         if not np.array_equal(limiter.target, self._sent):  # a command was worked out, and not wholly sent
@@ -120,6 +119,7 @@ class Link:
 
     def stop(self, cause: Exception) -> None:
         """Hold at once, and stay inactive. A blocked arm holds where it is, so that it ceases to push."""
+        self._forget_old_target()
         if self._sent is not None and self.node.active:
             with suppress(Stopped):
                 self._sent = self._look().joints if isinstance(cause, Blocked) else self._sent
@@ -137,10 +137,15 @@ class Link:
         self.motors.disconnect()
         self._next_stamp = -math.inf
 
+    def _forget_old_target(self) -> None:
+        """After a pause the arm has long been at rest, perhaps elsewhere, so even a hold could move it."""
+        if time.monotonic() - self._published_at > self.period + 2 * self._timeout:
+            self._sent = None
+
     def _send(self, joints: np.ndarray) -> None:
         if not self._dry_run:
             self.motors.move(joints, self.period)
-            self._sent = joints
+            self._sent, self._published_at = joints, time.monotonic()
         self._next_stamp = max(self._next_stamp, self._stamp) + self.period
 
     def _look(self) -> State:
@@ -158,8 +163,9 @@ class Link:
         return state
 
     def _refuse_if_late(self) -> None:
+        passed = self._look().stamp - self._stamp
         jumped = self.sensors.clock_jumps != self._jumps
-        if jumped or self._look().stamp - self._stamp > self._timeout:
+        if jumped or passed > self._timeout:
             self._sent = None
             self.late_steps += 1
             raise Late("the clock jumped back" if jumped else f"a step came later than {self._timeout} s")
