@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 from pathlib import Path
@@ -16,6 +17,15 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+# Fast DDS stalls for a second on the shared memory of a killed process, so no test inherits another's DDS domain.
+DOMAINS = itertools.cycle(range(1, 101))
+
+
+@pytest.fixture(autouse=True)
+def own_domain(monkeypatch):
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(next(DOMAINS)))
 
 
 @pytest.fixture(autouse=True)

@@ -250,7 +250,7 @@ def test_training_on_topics_pauses_loses_no_episode_and_never_restarts_by_itself
     wait_for(lambda: len(rows("run/episodes.csv")) >= 3)
 
     sim.terminate()
-    wait_for(lambda: statuses[-1].startswith("stopped"))
+    wait_for(lambda: statuses and statuses[-1].startswith("stopped"))
     ros.start("sim", "ros.lockstep=true")
     time.sleep(0.3)
     count, logged = len(commands), len(rows("run/episodes.csv"))

@@ -88,6 +88,7 @@ class GatedNode(LifecycleNode):
     def close(self) -> None:
         self._spinner.shutdown()
         self.destroy_node()
+        del self._state_machine  # it would keep the node on the network
         self.context.try_shutdown()
 
     def on_activate(self, state: Any) -> TransitionCallbackReturn:
