@@ -15,9 +15,8 @@ from rl_node.seeds import Stream, episode_seed
 
 EPISODES, ROUND = 100, 20
 SHARED = {"gamma": 0.95, "learning_rate": 1e-3, "buffer_size": 1_000_000}
-STYLES = {  # RL Zoo's settings for Panda reach, and for its object tasks; and rl_node's network and batch
+STYLES = {  # RL Zoo's settings for Panda reach, and rl_node's network and batch
     "zoo-reach": {"batch_size": 256, "learning_starts": 1000, "policy_kwargs": {"net_arch": [64, 64], "n_critics": 1}},
-    "zoo-objects": {"batch_size": 2048, "learning_starts": 200, "tau": 0.05, "policy_kwargs": {"net_arch": [512] * 3}},
     "ours": {"batch_size": 128, "learning_starts": 200, "policy_kwargs": {"net_arch": [128, 128]}},
 }
 

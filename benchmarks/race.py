@@ -112,7 +112,7 @@ class Race:
         """With whichever settings got it there sooner on reach."""
         reach = WORKS["PandaReach"]
         style = min(("zoo-reach", "ours"), key=lambda style: arrival(self._peer("PandaReach", peer, style), reach))
-        return self._peer(name, peer, "zoo-objects" if style == "zoo-reach" and name != "PandaReach" else style)
+        return self._peer(name, peer, style)
 
 
 def describe_peer(result, work, our_seconds):

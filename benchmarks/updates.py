@@ -12,6 +12,7 @@ if hasattr(os, "sched_setaffinity"):  # before the libraries count their cores
 import gymnasium
 import numpy as np
 import stable_baselines3 as sb3
+import torch
 from common import table_head, table_row, timed
 
 import rl_node
@@ -56,6 +57,7 @@ def rate(step):
 
 
 def main():
+    torch.set_num_threads(1)
     sbx = __import__("sbx") if find_spec("sbx") else None
     table_head("algorithm", "width", "SB3", "SBX", "`rl_node.SAC`, `.TD3`", "trainer, same rules", "trainer, defaults")
     for name in ("SAC", "TD3"):

@@ -93,7 +93,7 @@ def test_with_no_checkpoint_left_the_log_is_learnt_again(run, toy_run):
 
 def test_a_worse_policy_never_replaces_the_best_after_a_resume(run):
     best = (run / "policy.onnx").read_bytes()
-    rl_node(*TRAIN, "train.steps=800", "algo.action_penalty=100")
+    rl_node(*TRAIN, "train.steps=800", "algo.learning_rate=0.1", "algo.gamma=0")
     evaluations = [float(row["return_mean"]) for row in rows(run / "evaluations.csv")]
     assert evaluations[-1] < max(evaluations)
     assert (run / "policy.onnx").read_bytes() == best
@@ -103,6 +103,14 @@ def test_damage_in_the_log_costs_only_the_episode_that_it_touches(run):
     damage(run / "replay/000000000.log", "flip")
     assert "1 of 30 episodes are lost" in rl_node(*TRAIN, "train.steps=640").stderr
     assert len(rows(run / "episodes.csv")) == 31
+
+
+def test_an_edit_of_config_yaml_changes_nothing_and_is_kept(run, longer):
+    edited = (run / "config.yaml").read_text().replace("learning_rate: 0.001", "learning_rate: 0.5")
+    (run / "config.yaml").write_text(edited)
+    assert "config.yaml differs" in rl_node(*TRAIN, "train.steps=640").stderr
+    assert outcome(run) == longer
+    assert (run / "damaged/1-config.yaml").read_text() == edited
 
 
 def test_a_torn_tail_is_dropped(run, longer):

@@ -71,7 +71,7 @@ def agent_and_batch(backend, stochastic):
     return agent, Batch(*(backend.put(rng.uniform(-1, 1, shape)) for shape in shapes))
 
 
-BOUNDED = Rules(1e-3, 0.02, target_entropy=-1.0, bounds=(-0.5, 0.2), action_penalty=0.3)
+BOUNDED = Rules(1e-3, 0.02, target_entropy=-1.0, bounds=(-0.5, 0.2))
 
 
 def test_the_bounded_backups_gradients_are_autograds():
@@ -97,7 +97,7 @@ def test_the_bounded_backups_gradients_are_autograds():
     (0.5 * (forward(agent.critics, critics, batch.inputs, batch.actions) - target) ** 2).mean(1).sum().backward()
     actions, log_probability = sample(batch.inputs, batch.noise[1])
     value = forward(agent.critics, torch.tensor(agent.critics.parameters), batch.inputs, actions).mean(0)
-    ((log_probability - value).mean() + 0.3 * (actions**2).mean()).backward()
+    (log_probability - value).mean().backward()
 
     for network, flat in ((agent.actor, actor), (agent.critics, critics)):
         assert network.adam.mean / 0.1 == pytest.approx(flat.grad.numpy(), abs=1e-5)  # Adam's first mean

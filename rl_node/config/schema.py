@@ -85,7 +85,6 @@ class AlgoSettings(Section):
     entropy_target: float = setting(-0.5, "Entropy (nats) that SAC aims at, for each action.", ge=-20, le=0.69)
     noise: Literal["normal", "ou"] = setting("normal", "TD3's exploration noise; `ou` is Ornstein-Uhlenbeck.")
     noise_sigma: float = setting(0.2, "Its deviation, where actions span -1 to 1.", ge=0, le=2)
-    action_penalty: float = setting(0.0, "Weight of the mean squared action in the actor's loss.", ge=0, le=100)
     normalize: bool = setting(True, "Scale the networks' inputs by running statistics.")
     relabel: float = setting(0.8, "Share of samples given a goal achieved later in their episode.", ge=0, le=1)
     differences: bool = setting(True, "Give the networks positions relative to the achieved goal.")

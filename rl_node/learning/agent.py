@@ -33,7 +33,6 @@ class Rules:
     target_noise: float = 0.2  # TD3 smooths its target action with this deviation,
     target_noise_clip: float = 0.5  # up to this
     bounds: tuple[float, float] | None = None  # possible returns; selects the `bounded` backup
-    action_penalty: float = 0.0
     anchor: float = 0.0  # weight of half the squared distance from the first actor's action
 
 
@@ -110,8 +109,6 @@ class Agent:
 
         slope = 1 - actions * actions  # of tanh
         gradient = self.critics.input_gradient(-shares, batch.inputs.shape[1])
-        if rules.action_penalty:
-            gradient += actions * (2 * rules.action_penalty / self.action_size)
         if rules.anchor:
             first = self.first_actor.forward(batch.inputs)[0, :, : self.action_size]
             gradient += rules.anchor * (xp.tanh(outputs[:, : self.action_size]) - xp.tanh(first))

@@ -104,7 +104,6 @@ class Learner:
             algo.policy_delay,
             target_entropy=algo.entropy_target * agent.action_size,
             bounds=(float(low.min()), float(high.max())) if algo.backup == "bounded" else None,
-            action_penalty=algo.action_penalty,
             anchor=anchor if self._settings.train.init_from else 0.0,
         )
         with np.errstate(all="ignore"):  # `state` reports what has gone non-finite

@@ -21,8 +21,9 @@ from rl_node.learning.trainer import Trainer, Watcher
 from rl_node.learning.warm_start import WarmStart
 from rl_node.policy import ARM_COPY, require_named_module
 from rl_node.robots.description import Description, is_shipped
+from rl_node.runs import durable
 from rl_node.runs.folder import START, Run, Survey
-from rl_node.runs.identity import Identity, default_folder, read_identity, storable
+from rl_node.runs.identity import CONFIG, Identity, default_folder, read_identity, storable
 from rl_node.worker import Site
 
 log = logging.getLogger(__name__)
@@ -98,6 +99,8 @@ class Plan:
         survey = run.survey(repair=True)
         for problem in problems + survey.problems:
             log.warning(problem)
+        if problems and (config := durable.read(run.path / CONFIG)):
+            durable.write_synced(durable.aside(run.path, run.path / CONFIG), config)
         if stored:
             changed = stored.changed_to(wanted, survey.logged.steps)
             for change in changed.changes[len(stored.changes) :]:
