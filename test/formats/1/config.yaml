@@ -75,7 +75,6 @@ algo:
   entropy_target: -0.5
   noise: normal
   noise_sigma: 0.2
-  action_penalty: 0.0
   normalize: true
   relabel: 0.8
   differences: true
