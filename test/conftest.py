@@ -1,15 +1,29 @@
+import ctypes
+import fcntl
 import itertools
 import os
 import shutil
+import socket
+import struct
+import sys
 from pathlib import Path
 
 import pytest
 from commands import TOY, Processes, rl_node
 from hypothesis import HealthCheck, settings
 
-os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-if os.environ.get("ROS_DISTRO") == "humble":
-    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+CLONE_NEWNET, SET_INTERFACE_FLAGS, UP_WITH_MULTICAST = 0x40000000, 0x8914, 0x1001
+
+# ROS traffic stays on this machine. A network of our own is the better way, where we may make one: the
+# LOCALHOST range turns on Fast DDS's shared memory, which now and then stalls a node past robot.state_timeout.
+if sys.platform == "linux" and ctypes.CDLL(None).unshare(CLONE_NEWNET) == 0:
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP_WITH_MULTICAST))
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"
+else:
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"  # Jazzy would serialise a float32 in a float64 field as garbage
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
 

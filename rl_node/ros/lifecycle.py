@@ -86,6 +86,8 @@ class GatedNode(LifecycleNode):
                 self.get_logger().warning(status)
 
     def close(self) -> None:
+        if not self.context.ok():
+            return
         self._spinner.shutdown()
         self.destroy_node()
         del self._state_machine  # it would keep the node on the network

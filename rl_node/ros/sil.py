@@ -18,6 +18,8 @@ from typing import Any
 import numpy as np
 import yaml
 from geometry_msgs.msg import PoseStamped
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from std_msgs.msg import Float64MultiArray, String
@@ -70,16 +72,24 @@ class _Client:
         kind = JointTrajectory if self._interpolates else Float64MultiArray
         self._commands = inbox(node, kind, self._names.commands, best_effort(100_000))
         self._restart = node.create_client(Trigger, "rl_sim/restart")
+        self._change_state = node.create_client(ChangeState, "rl_policy/change_state")
         self._node, self.status = node, "it has said nothing"
 
     def await_start(self) -> None:
         def ready() -> bool:
             listeners = self._node.get_subscriptions_info_by_topic(self._goals.topic_name)
             connected = self._goals.get_subscription_count() >= len(listeners) > 0
-            return self.status == "active" and connected and self._state() is not None
+            return self.status.startswith(("active", "stopped")) and connected and self._state() is not None
 
         if not self._wait(ready, START_SECONDS):
             raise Refused(f"rl_policy did not become active within {START_SECONDS:g} s: {self.status}")
+
+    def reactivate(self) -> None:
+        """A stop costs the goal that it interrupted, and not all that follow."""
+        if self.status.startswith("stopped"):
+            request = ChangeState.Request(transition=Transition(id=Transition.TRANSITION_ACTIVATE))
+            self._wait(self._change_state.service_is_ready, START_SECONDS)
+            self._wait(self._change_state.call_async(request).done, START_SECONDS)
 
     def new_scene(self) -> None:
         answer = self._restart.call_async(Trigger.Request())
@@ -162,6 +172,8 @@ def run_sil(policy: Policy, given: Flat, ros_args: Sequence[str], shutdown: thre
         for number in range(1, settings.sil.goals + 1):
             if private and cell.task.needs.object and number > 1:
                 client.new_scene()
+            if private:
+                client.reactivate()
             attempts.append(client.attempt(number, rng))
         return SilReport(attempts, cell.contract.period, settings.sil.threshold)
 
