@@ -90,7 +90,7 @@ def test_sil_tells_a_bad_policy_from_a_run_that_could_not_happen():
 def test_in_sil_a_stop_costs_one_goal_and_not_the_rest():
     printed = rl_node("sil", "panda_reach", "sim.motor_gain=0", "sil.goals=2", expect=1).stdout
     assert "stopped: tracking error" in printed
-    assert "not active" not in printed
+    assert "refused" not in printed
 
 
 def test_a_simulator_of_our_own_cannot_meet_a_real_arm(ros):
