@@ -19,7 +19,8 @@ from rl_node.ros.names import Names
 from rl_node.ros.runtime import LATCHED, drain, inbox
 from rl_node.ros.sensors import Sensors
 
-LISTEN_SECONDS = 0.5  # enough to measure a rate, and for a latched estop to arrive
+LISTEN_SECONDS = 0.5  # enough to measure a rate
+DISCOVERY_SECONDS = 3.5  # DDS peers announce themselves every 3 s, so a latched estop can take that long to arrive
 RATE_SLACK = 0.9
 AXIS_TOLERANCE = 0.002  # m, and rad
 
@@ -32,7 +33,7 @@ class Finding(NamedTuple):
 class Checks:
     def __init__(self, node: Node, cell: Cell, names: Names, sensors: Sensors, motors: Motors) -> None:
         self._node, self._names, self._sensors, self._motors = node, names, sensors, motors
-        self.cell = cell
+        self.cell, self._started = cell, time.monotonic()
         self._descriptions = inbox(node, String, cell.settings.ros.robot_description, LATCHED)
         self._description_fault: str | None = None
 
@@ -58,6 +59,8 @@ class Checks:
         yield Finding("kinematics", self._kinematics())
         if not settings.serve.dry_run:
             yield from self._controllers()
+        if time.monotonic() - self._started < DISCOVERY_SECONDS:
+            yield Finding("discovery", "the node is still listening for an estop and for other commanders")
 
     def _published(self, subscription: Subscription, key: str) -> Finding:
         topic, kind = subscription.topic_name, subscription.msg_type.__name__

@@ -17,7 +17,7 @@ from rl_node.config import Settings
 from rl_node.errors import Interrupted
 from rl_node.ros.runtime import LATCHED, RELIABLE, new_context
 
-PATIENCE = 2.0  # s that an activation waits for its checks to pass, since discovery may be under way
+PATIENCE = 4.0  # s that an activation waits for its checks to pass, since discovery may be under way
 RETRY = 0.05  # s
 
 
