@@ -8,6 +8,7 @@ from typing import Any, Literal
 import gymnasium
 import numpy as np
 
+from rl_node.approach import Approach
 from rl_node.episode import Actor, Episode
 from rl_node.errors import Stopped
 from rl_node.interface import Interface
@@ -20,7 +21,8 @@ OU_PULL = 0.15  # share by which Ornstein-Uhlenbeck noise returns to zero each s
 @dataclass(frozen=True)
 class Exploration:
     noise: Literal["random", "sampled", "normal", "ou"]
-    guide: float = 0.0  # chance that the env's guide begins the episode
+    guide: float = 0.0  # chance that a guide begins the episode
+    approach: Approach | None = None  # the guide, where the env has none
 
 
 class _Chooser:
@@ -32,7 +34,7 @@ class _Chooser:
         self._drift = self._rng.standard_normal(policy.interface.action_size)
         self._guide = self._script = None
         if exploration and self._rng.random() < exploration.guide:
-            self._guide = env.get_wrapper_attr("hints").guide
+            self._guide = exploration.approach or env.get_wrapper_attr("hints").guide
 
     def choose(self, observation: Any, row: np.ndarray) -> tuple[np.ndarray, Actor]:
         if self._guide:

@@ -88,6 +88,7 @@ class AlgoSettings(Section):
     normalize: bool = setting(True, "Scale the networks' inputs by running statistics.")
     relabel: float = setting(0.8, "Share of samples given a goal achieved later in their episode.", ge=0, le=1)
     differences: bool = setting(True, "Give the networks positions relative to the achieved goal.")
+    approach: bool = setting(True, "Without hints: find what the actions move, stress it, and guide it to the object.")
     filter: bool = setting(True, "Drop most samples whose goal is met before the action.")
     focus: float = setting(0.5, "Share of samples from steps after which the achieved goal moves.", ge=0, le=1)
     features: bool = setting(True, "Use the task's hints on where tool and object are in the observation.")

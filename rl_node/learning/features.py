@@ -11,6 +11,7 @@ from rl_node.tasks import Hints
 
 CLIP = 10.0  # deviations
 LEAST_SPREAD = 0.01  # so that a value which hardly moves is not blown up into noise
+STRESSED, MUTED = 2.0, 0.1  # deviations of the inputs that `emphasis` picks out, and of the rest
 
 
 def _triple(interface: Interface, start: int) -> np.ndarray:
@@ -42,6 +43,13 @@ def feature_map(interface: Interface, hints: Hints, algo: AlgoSettings) -> np.nd
     return np.concatenate([rest, goal - achieved, *(run - achieved for run in runs), achieved]).T.copy()
 
 
+def emphasis(features: np.ndarray, interface: Interface, mover: slice) -> np.ndarray:
+    """A weight for each input. The goal and the mover, relative to the achieved goal, matter most."""
+    relative = features[interface.slices["achieved_goal"]].min(axis=0) < 0
+    picked = features[np.r_[interface.slices["desired_goal"], mover]].any(axis=0)
+    return np.where(relative & picked, STRESSED, MUTED)
+
+
 class Mirrors:
     """Every combination of a task's planes of symmetry, as signs and offsets for observations and actions."""
 
@@ -69,6 +77,7 @@ class Mirrors:
 class Normaliser:
     def __init__(self, size: int) -> None:
         self.mean, self.variance = np.zeros(size), np.ones(size)
+        self.emphasis = np.ones(size)  # each input's deviation afterwards
         self.count = 0  # batches seen; negative once the statistics are frozen
 
     def observe(self, inputs: np.ndarray) -> None:
@@ -79,10 +88,11 @@ class Normaliser:
             self.mean += share * shift
 
     def freeze_at(self, shift: np.ndarray, scale: np.ndarray) -> None:
-        self.mean, self.variance, self.count = shift.astype(np.float64), scale.astype(np.float64) ** -2, -1
+        self.mean, self.variance, self.count = shift.astype(np.float64), (self.emphasis / scale) ** 2, -1
 
     def shift_and_scale(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.mean.astype(np.float32), (1 / np.maximum(np.sqrt(self.variance), LEAST_SPREAD)).astype(np.float32)
+        spread = np.maximum(np.sqrt(self.variance), LEAST_SPREAD if self.count >= 0 else 0)
+        return self.mean.astype(np.float32), (self.emphasis / spread).astype(np.float32)
 
     def apply(self, inputs: np.ndarray) -> None:
         shift, scale = self.shift_and_scale()

@@ -6,13 +6,15 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from rl_node.approach import Approach
 from rl_node.config import Settings
 from rl_node.control import Arm
+from rl_node.episode import Episode
 from rl_node.errors import Refused, RlNodeError
 from rl_node.interface import Interface
 from rl_node.learning.agent import Agent, Batch, Rules
 from rl_node.learning.export import ActorWeights, export
-from rl_node.learning.features import CLIP, Mirrors, Normaliser, feature_map
+from rl_node.learning.features import CLIP, Mirrors, Normaliser, emphasis, feature_map
 from rl_node.learning.network import Backend
 from rl_node.learning.replay import Replay, Reward, Samples
 from rl_node.policy import CARRIED, Card
@@ -20,6 +22,7 @@ from rl_node.seeds import Stream, generator
 from rl_node.tasks import Hints
 
 SHAPE = ("algo.name", "algo.net_arch", "algo.normalize", "algo.differences", "algo.features")
+SURVEY_STEPS = (50, 200)  # least and most in which to find what the actions move
 SAMPLES_AT_ONCE = 4096  # sampling costs as much as a small update unless it is done in bulk
 CUDA_FROM = 2e8  # weights of a critic times the batch size, above which `auto` takes a GPU
 ANCHOR = 0.02  # pull of a warm start's first actor, as a share of the range of the returns
@@ -74,6 +77,9 @@ class Learner:
         self._mirrors = Mirrors(interface, self.hints) if algo.mirror and self.hints.mirrors else None
         self._feature_map = feature_map(interface, self.hints, algo)
         self._normaliser = Normaliser(self._feature_map.shape[1])
+        self.approach: Approach | None = None
+        self.survey_steps = int(np.clip(algo.learning_starts or 0, *SURVEY_STEPS))
+        self._surveyed = not (algo.approach and reward) or self.hints != Hints()
 
         sizes = [self._feature_map.shape[1], *algo.net_arch]
         self.agent = Agent(_backend(settings), algo.name == "sac", [*sizes, interface.action_size], sizes)
@@ -81,6 +87,14 @@ class Learner:
         self.agent.actor.randomise(rng)
         self.agent.critics.randomise(rng)
         self.agent.log_alpha += math.log(algo.entropy_start)
+
+    def add(self, episode: Episode) -> None:
+        """Take in the run's next episode."""
+        self.replay.add(episode)
+        if not self._surveyed and episode.total_steps >= self.survey_steps:
+            self._surveyed, self.approach = True, Approach.find(self.interface, *self.replay.steps())
+            if self.approach and self._algo.differences and self._algo.normalize and not self._normaliser.count:
+                self._normaliser.emphasis = emphasis(self._feature_map, self.interface, self.approach.columns)
 
     def learn(self, most: int) -> None:
         """Make some updates, at most `most`. Their randomness follows from the seed and the updates so far."""
@@ -164,10 +178,12 @@ class Learner:
         return state
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
+        state = {"normaliser.emphasis": np.ones_like(self._normaliser.mean)} | state  # format 1 has none
         shapes = {name: array.shape for name, array in state.items()}
         if shapes != {name: array.shape for name, array in self.state().items()}:
             raise Refused("the checkpoint's networks do not fit this env's observations and actions")
         self.agent.restore(state)
         normaliser = self._normaliser
-        normaliser.mean, normaliser.variance = state["normaliser.mean"].copy(), state["normaliser.variance"].copy()
+        for name in ("mean", "variance", "emphasis"):
+            setattr(normaliser, name, state[f"normaliser.{name}"].copy())
         normaliser.count = state["normaliser.count"].item()

@@ -78,6 +78,10 @@ class Replay:
         self.reward_range = (min(self.reward_range[0], low), max(self.reward_range[1], high))
         self._eventful_rows: np.ndarray | None = None
 
+    def steps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """All that is stored: observations before and after, and actions."""
+        return self._pairs[0, : len(self)], self._pairs[1, : len(self)], self._actions[: len(self)]
+
     def sample(self, count: int, rng: np.random.Generator) -> Samples:
         if not self._reward:
             rows = rng.integers(len(self), size=count)

@@ -102,7 +102,7 @@ class Trainer:
         every = self._settings.train.log_every_steps
         for episode in self._collector.before(self.position):
             self._check_shutdown()
-            self._learner.replay.add(episode)
+            self._learner.add(episode)
             if episode.total_steps - episode.steps >= self.position.steps // every * every:
                 self._recent.append(Outcome.of(episode))
 
@@ -110,7 +110,7 @@ class Trainer:
         """Learn from one episode, and do what falls due at its end."""
         settings, before = self._settings, self.position.steps
         self._note_ending(episode)
-        self._learner.replay.add(episode)
+        self._learner.add(episode)
         self._recent.append(Outcome.of(episode))
         self.position = Position(episode.number + 1, episode.total_steps, self._collector.seconds)
         if not settings.real_time:
@@ -154,10 +154,12 @@ class Trainer:
 
     def _exploration(self, steps: int) -> Exploration:
         algo, warm = self._settings.algo, bool(self._settings.train.init_from)
-        guide = algo.guide * max(1 - steps / GUIDE_FADE_STEPS, GUIDE_FLOOR) if self._learner.hints.guide else 0.0
+        approach = self._learner.approach if steps >= self._learner.survey_steps else None
+        guided = approach or self._learner.hints.guide
+        guide = algo.guide * max(1 - steps / GUIDE_FADE_STEPS, GUIDE_FLOOR) if guided else 0.0
         if algo.learning_starts and steps <= algo.learning_starts and not warm:
-            return Exploration("random", guide)
-        return Exploration("sampled" if algo.name == "sac" else algo.noise, 0.0 if warm else guide)
+            return Exploration("random", guide, approach)
+        return Exploration("sampled" if algo.name == "sac" else algo.noise, 0.0 if warm else guide, approach)
 
     def _reason_to_stop(self) -> str:
         train = self._settings.train
