@@ -51,7 +51,7 @@ WORKS = {
     "PandaPush": panda_gym("PandaPush-v3", every=5000, target_steps=40_000),
 }
 PEERS = {"SB3": "stable_baselines3", "SBX": "sbx"}
-ABLATIONS = ["features=false", "mirror=false", "guide=0", "filter=false", "focus=0", "backup=standard"]
+ABLATIONS = ["features=false", "mirror=false", "guide=0", "filter=false", "focus=0", "backup=standard", "approach=false"]
 OURS = re.compile(r"evaluation at (\d+) steps: success (\d+)%")
 THEIRS = re.compile(r'\{"steps": (\d+), "success_rate": ([\d.]+)')
 
@@ -105,8 +105,11 @@ class Race:
         return [self._once(key, run_ours, WORKS[name], seed, *more) for seed, key in keys.items()]
 
     def _peer(self, name, peer, style):
-        limit = WORKS[name].patience * median(arrival(run, WORKS[name])[0] for run in self.ours(name))
-        return self._once(f"{name} {peer} {style}", run_peer, WORKS[name], PEERS[peer], style, min(limit, 3600))
+        """A peer takes no hints, so one run of it serves every work on its env."""
+        names = [other for other, work in WORKS.items() if work.peers_env == WORKS[name].peers_env]
+        limit = max(WORKS[n].patience * median(arrival(run, WORKS[n])[0] for run in self.ours(n)) for n in names)
+        work = WORKS[names[-1]]
+        return self._once(f"{names[-1]} {peer} {style}", run_peer, work, PEERS[peer], style, min(limit, 3600))
 
     def peer(self, name, peer):
         """With whichever settings got it there sooner on reach."""
