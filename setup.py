@@ -4,6 +4,14 @@ from setuptools import find_packages, setup
 
 SHARE = "share/rl_node"
 ROS_WHEELS = ("rclpy", "rmw-fastrtps-cpp", "common-interfaces", "rosgraph-msgs", "lifecycle-msgs")
+EXTRAS = {
+    "bags": ["rosbags>=0.10.11"],
+    "minari": ["minari[hdf5]>=0.5"],
+    "ray": ["ray[tune]>=2.43", "optuna>=4"],
+    "report": ["matplotlib>=3.6"],
+    "video": ["imageio-ffmpeg"],
+    "wandb": ["wandb>=0.19"],
+}
 
 setup(
     name="rl_node",
@@ -28,6 +36,7 @@ setup(
         "numpy>=1.21",
         "onnx>=1.15",
         "onnxruntime>=1.17",
+        "pillow>=10.1",
         "pybullet>=3.2.6",
         "pydantic>=2.6",
         "pyyaml>=5.4",
@@ -37,19 +46,25 @@ setup(
         "tensorboard>=2.15",
         "threadpoolctl>=3.1",
         "typer>=0.15",
+        "xacro>=2",
     ],
     extras_require={
         "ros-wheels": [
             f"ros-jazzy-{name}; sys_platform == 'linux' and platform_machine == 'x86_64'" for name in ROS_WHEELS
         ],
+        **EXTRAS,
         "test": [
+            *(library for libraries in EXTRAS.values() for library in libraries),
             "hypothesis",
             "import-linter",
             "mypy",
             "panda-gym",
+            "pygame-ce",
             "pytest",
             "pytest-timeout",
+            "pytest-xdist",
             "ruff",
+            "sb3-contrib",
             "types-PyYAML",
         ],
     },

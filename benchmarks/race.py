@@ -51,7 +51,15 @@ WORKS = {
     "PandaPush": panda_gym("PandaPush-v3", every=5000, target_steps=40_000),
 }
 PEERS = {"SB3": "stable_baselines3", "SBX": "sbx"}
-ABLATIONS = ["features=false", "mirror=false", "guide=0", "filter=false", "focus=0", "backup=standard", "approach=false"]
+ABLATIONS = [
+    "features=false",
+    "mirror=false",
+    "guide=0",
+    "filter=false",
+    "focus=0",
+    "backup=standard",
+    "approach=false",
+]
 OURS = re.compile(r"evaluation at (\d+) steps: success (\d+)%")
 THEIRS = re.compile(r'\{"steps": (\d+), "success_rate": ([\d.]+)')
 

@@ -11,6 +11,7 @@ PRESETS = ("panda_reach", "panda_push", "panda_pick_place", "kuka_reach", "kuka_
 _HOMES = {
     "train": "api",
     "evaluate": "api",
+    "compare": "api",
     "Policy": "policy",
     "SAC": "learning.sb3",
     "TD3": "learning.sb3",

@@ -44,7 +44,7 @@ class Approach:
         gap = np.inf
         for _ in range(MOST_STEPS):
             error = point - self.interface.flatten(observation)[self.columns]
-            gap, last_gap = np.linalg.norm(error), gap
+            gap, last_gap = float(np.linalg.norm(error)), gap
             if gap < stride / 2 or gap > last_gap - stride / 10:
                 return
             action = error @ inverse

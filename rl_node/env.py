@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium import spaces
 
 from rl_node.cell import Cell
-from rl_node.config import Settings
+from rl_node.config import Settings, own_code
 from rl_node.control import Controller, Observation, State
-from rl_node.control.controller import Blocked
+from rl_node.control.controller import Blocked, Overloaded
 from rl_node.errors import Refused, Stopped
 from rl_node.robots import Late, Robot
 from rl_node.robots.simulated import SimulatedRobot
@@ -42,6 +42,7 @@ class ArmEnv(gymnasium.Env):
         sizes = {"achieved_goal": 3, "desired_goal": 3, "observation": contract.observation_size}
         self.observation_space = spaces.Dict(
             {key: spaces.Box(-BOUND, BOUND, (size,), np.float32) for key, size in sizes.items()}
+            | {key: spaces.Box(-np.inf, np.inf, (size,), np.float32) for key, size in contract.observed_senses.items()}
         )
         self.controller = Controller(contract)
         self._make_robot = make_robot
@@ -52,17 +53,19 @@ class ArmEnv(gymnasium.Env):
     def robot(self) -> Robot:
         """The simulator starts on first use, so an env that only describes itself costs nothing."""
         if self._robot is None:
-            cell = self.cell
-            self._robot = SimulatedRobot(cell.contract, cell.settings, self.task.prop, self.render_mode == "human")
+            self._robot = self.cell.simulator(self.render_mode)
         return self._robot
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
         self._steps_left = 0
-        state = self.robot.reset(self.cell.draw_start(self.np_random))
+        start, settings = self.cell.draw_start(self.np_random), self.cell.settings
+        state, self._noisy = self.robot.reset(start), bool(start.physics and start.physics.noise)
         self.controller.begin(state, keep_target=bool(self._make_robot))
-        tool = self.cell.contract.kinematics.tool(state.joints)
-        self._goal = self.task.draw_goal(self.np_random, tool, state.object_pose)
+        left_lying = settings.on_topics and settings.ros.reset == "home" and self.task.needs.achieved == "object"
+        begun = self._true_state(state)
+        tool = self.cell.contract.kinematics.tool(begun.joints)
+        self._goal = self.task.draw_goal(self.np_random, tool, begun.object_pose, nearby=left_lying)
         if isinstance(self.robot, SimulatedRobot):
             self.robot.show_goal(self._goal)
         self._steps_left = self.task.episode_steps
@@ -107,26 +110,48 @@ class ArmEnv(gymnasium.Env):
             self.robot.stop(cause)
             if self._make_robot or not isinstance(cause, Blocked):
                 raise
-            return self._state, {"command": command.row(), "ending": str(cause)}
+            extra = {"command": command.row(), "ending": str(cause), "overloaded": isinstance(cause, Overloaded)}
+            return self._state, extra
         return self._state, {"command": command.row()}
 
     def _report(self, state: State) -> tuple[Observation, dict[str, Any]]:
         self._state = state
         observation = self.controller.observe(state, self._goal)
-        success = bool(self.task.success(observation["achieved_goal"], observation["desired_goal"]))
+        achieved = self.cell.contract.achieved(self._true_state(state)) if self._noisy else observation["achieved_goal"]
+        success = bool(self.task.success(achieved, observation["desired_goal"]))
         return observation, {"is_success": success, "state": state.row()}
 
+    def _true_state(self, measured: State) -> State:
+        """Goals are drawn and judged without the simulator's sensor noise."""
+        return self.robot.state() if self._noisy and isinstance(self.robot, SimulatedRobot) else measured
 
-def make_env(settings: Settings, cell: Cell | None = None) -> gymnasium.Env:
+
+def make_env(settings: Settings, cell: Cell | None = None, render_mode: str | None = None) -> gymnasium.Env:
     """The simulated env that the settings describe."""
     if not settings.env.id:
-        return ArmEnv(cell or Cell(settings))
+        return wrapped(ArmEnv(cell or Cell(settings), render_mode=render_mode), settings)
+    own_code.search_here()
+    options: dict[str, Any] = {"max_episode_steps": settings.env.max_episode_steps, "disable_env_checker": True}
+    options |= settings.env.kwargs | ({"render_mode": render_mode} if render_mode else {})
     try:
-        env = gymnasium.make(
-            settings.env.id, max_episode_steps=settings.env.max_episode_steps, disable_env_checker=True
-        )
-    except (gymnasium.error.Error, ImportError, ValueError) as error:
+        env = gymnasium.make(settings.env.id, **options)
+    except Exception as error:  # the env's own constructor may raise anything
         raise Refused(f"env.id={settings.env.id}: {error}") from None
-    if (env.spec and env.spec.max_episode_steps) or isinstance(env.unwrapped, ArmEnv):
-        return env
-    return gymnasium.wrappers.TimeLimit(env, FALLBACK_EPISODE_STEPS)
+    if not ((env.spec and env.spec.max_episode_steps) or isinstance(env.unwrapped, ArmEnv)):
+        env = gymnasium.wrappers.TimeLimit(env, FALLBACK_EPISODE_STEPS)
+    return wrapped(env, settings)
+
+
+def wrapped(env: gymnasium.Env, settings: Settings) -> gymnasium.Env:
+    for wrapper in settings.env.wrappers:
+        env = own_code.build(wrapper, "env.wrappers", env)
+        if not isinstance(env, gymnasium.Env):
+            raise Refused(f"env.wrappers: {wrapper} does not give a gymnasium env")
+    return env
+
+
+def attribute(env: gymnasium.Env, name: str) -> Any:
+    try:
+        return env.get_wrapper_attr(name)
+    except AttributeError:
+        return None

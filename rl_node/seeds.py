@@ -11,6 +11,9 @@ class Stream(IntEnum):
     EPISODES = 2
     EVALUATION = 3
     REHEARSAL = 4
+    PERTURBATION = 5
+    RECORDING = 6
+    META = 7
 
 
 def generator(seed: int, stream: Stream, counter: int = 0) -> np.random.Generator:

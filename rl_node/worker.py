@@ -12,7 +12,7 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -22,7 +22,7 @@ import cloudpickle
 import gymnasium
 
 from rl_node.cell import Cell
-from rl_node.config import Settings
+from rl_node.config import Settings, own_code
 from rl_node.control import Arm
 from rl_node.env import make_env
 from rl_node.episode import Episode
@@ -40,14 +40,22 @@ GRACE_SECONDS = 1.5  # for a worker to brake its arm and end
 class Site:
     """Where episodes are played. It is sent to the worker, and opened there."""
 
-    def __init__(self, settings: Settings, arm: Arm | None) -> None:
-        self.settings, self.arm = settings, arm
+    def __init__(self, settings: Settings, arm: Arm | None, render_mode: str | None = None) -> None:
+        self.settings, self.arm, self.render_mode = settings, arm, render_mode
+        self._own_code = dict(own_code.GIVEN)
         self._spec = gymnasium.registry.get(settings.env.id or "")  # the user's own script may have registered it
 
     def open(self, restarted: bool, ending: threading.Event) -> gymnasium.Env:
+        return make_env(self.settings, Cell(self.settings, self.arm) if self.arm else None, self.render_mode)
+
+    def bring_code(self) -> None:
+        """Make what the user's script defined known in this process."""
+        own_code.GIVEN.update(self._own_code)
         if self._spec:
             gymnasium.registry[self._spec.id] = self._spec
-        return make_env(self.settings, Cell(self.settings, self.arm) if self.arm else None)
+
+    def start_worker(self) -> "Worker":
+        return Worker(self, self.settings.train.max_restarts)
 
     def report(self, progress: dict[str, float]) -> None:
         """Called from another thread with each row of training's progress."""
@@ -58,6 +66,7 @@ class Job:
     seeds: Sequence[int]  # one episode for each
     policy: bytes | None  # None: the newest that the worker was given
     exploration: Exploration | None = None
+    filmed: bool = False
 
 
 class Worker:
@@ -139,7 +148,7 @@ class Worker:
                 elif isinstance(result, RlNodeError):
                     raise result
                 elif self._closing:
-                    return
+                    raise CancelledError  # which frees whatever waits for an unfinished job
                 else:
                     crashes += 1
                     self._restart(result, crashes)
@@ -178,6 +187,7 @@ class _Player:
 
     def run(self, restarted: bool) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
+        self._site.bring_code()
         with closing(self._site.open(restarted, self._ending)) as env:
             while job := self._jobs.get():
                 self._connection.send([self._play(env, job, seed) for seed in job.seeds])
@@ -185,7 +195,7 @@ class _Player:
     def _play(self, env: gymnasium.Env, job: Job, seed: int) -> Episode:
         if self._ending.is_set():
             raise Interrupted
-        return play(env, lambda: self._load(env, job.policy or self._newest), seed, job.exploration)
+        return play(env, lambda: self._load(env, job.policy or self._newest), seed, job.exploration, job.filmed)
 
     def _load(self, env: gymnasium.Env, content: bytes) -> Policy:
         if not self._policy or self._policy.content != content:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from rl_node.cell import Cell
 from rl_node.config import resolve
+from rl_node.config.schema import SceneSettings
 from rl_node.control import Controller, State
 from rl_node.control.audit import violations
 from rl_node.control.controller import Blocked
@@ -32,9 +33,9 @@ def started(cell, joints):
 @pytest.mark.parametrize("arm", ARMS)
 def test_kinematics_agree_with_pybullets(arm):
     description, kinematics = Description(arm), cell(arm).contract.kinematics
-    joints = np.random.default_rng(0).uniform(description.file.low, description.file.high)
+    joints = np.random.default_rng(0).uniform(description.arm().low, description.arm().high)
     with closing(Bullet()) as bullet:
-        body = description.load(bullet, 0)
+        body = description.load(bullet, SceneSettings(), looks=False)
         for index, position in enumerate(joints):
             bullet.resetJointState(body, index, position)
         link = bullet.getLinkState(

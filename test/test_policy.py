@@ -33,7 +33,7 @@ def test_the_file_acts_as_the_learner_does_and_never_drifts(toy_run):
     )
     learner.restore(state)
     rows = np.random.default_rng(0).uniform(-1, 1, (1000, 6)).astype(np.float32)
-    inputs, normaliser = rows @ feature_map(learner.interface, learner.hints, settings.algo), Normaliser(0)
+    inputs, normaliser = rows @ feature_map(learner.interface, learner.hints, settings.algo), Normaliser(len(state["normaliser.mean"]))
     normaliser.mean, normaliser.variance = state["normaliser.mean"], state["normaliser.variance"]
     normaliser.apply(inputs)
     expected = 2 * np.tanh(learner.agent.actor.forward(inputs)[0, :, :2])
@@ -52,8 +52,8 @@ def test_a_damaged_file_is_refused(position, cut):
 
 
 def test_a_newer_format_is_refused():
-    newer = with_card(SHIPPED, Policy(SHIPPED).card.model_copy(update={"format": 2}))
-    with pytest.raises(Refused, match="format 2"):
+    newer = with_card(SHIPPED, Policy(SHIPPED).card.model_copy(update={"format": 3}))
+    with pytest.raises(Refused, match="format 3"):
         Policy(newer)
 
 
@@ -91,6 +91,6 @@ def test_a_stored_module_is_imported_only_when_named_again(toy_run):
 
 def test_an_evaluation_is_the_same_on_any_number_of_cores(monkeypatch):
     score = json.loads(rl_node("eval", "panda_reach", "--episodes", 30, "--seed", 5, "--json").stdout)
-    monkeypatch.setattr("os.cpu_count", lambda: 1)
-    assert vars(evaluate("panda_reach", episodes=30, seed=5)) == score
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0})
+    assert vars(evaluate("panda_reach", episodes=30, seed=5)).items() <= score.items()
     assert evaluate("panda_reach", episodes=30, seed=6).return_mean != score["return_mean"]

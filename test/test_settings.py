@@ -65,7 +65,7 @@ def test_the_preset_follows_the_task():
         ("train: {steps: many}", "train.steps='many': Input should be a valid integer"),
         ("train: {steps: 1.5}", "train.steps"),
         ("train: {stop_at_success: 95}", "less than or equal to 1"),
-        ("algo: {name: ppo}", "'sac' or 'td3'"),
+        ("algo: {name: ppo}", "on-policy training and recurrent policies are not supported"),
         ("algo: {learning_rate: nan}", "finite"),
         ("algo: {learning_rate: '0,001'}", "valid number"),
         ("safety: {workspace: [1, 0, 0, 0, 1, 1]}", "lowest corner"),

@@ -111,5 +111,5 @@ def test_the_step_is_the_same_on_torch_tensors(stochastic, rules):
         agent, batch = agent_and_batch(backend, stochastic)
         for _ in range(5):
             agent.update(batch, rules)
-        states.append(np.concatenate(list(agent.state().values())))
+        states.append(np.concatenate(list(agent.state().values()), axis=None))
     assert states[0] == pytest.approx(states[1], abs=1e-4)

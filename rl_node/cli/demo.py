@@ -43,6 +43,6 @@ def run_demo(gif: Path) -> bool:
 
 def _simulated_motions(policy: Policy) -> list[tuple[np.ndarray, list[State]]]:
     with api.make_env("panda_reach") as env:
-        episodes, joints = [play(env, lambda: policy, seed) for seed in range(FILMED)], len(env.cell.arm.joints)
+        episodes, joints = [play(env, lambda: policy, seed) for seed in range(FILMED)], len(policy.cell({}).arm.joints)
     goal = policy.interface.slices["desired_goal"]
     return [(e.observations[0, goal], [State(row[0], row[1 : 1 + joints]) for row in e.states]) for e in episodes]

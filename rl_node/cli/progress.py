@@ -3,13 +3,16 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
-Progress = dict[str, float]
+Progress = dict[str, Any]
 
 
 def _describe(progress: Progress) -> str:
     rate = progress.get("success_rate")
-    return f"return {progress['return_mean']:.2f}" + ("" if rate is None else f", success {rate:.0%}")
+    shares = {"success": rate, "steered": progress.get("details", {}).get("progress/steered_share")}
+    parts = [f"{name} {share:.0%}" for name, share in shares.items() if share is not None]
+    return ", ".join([f"return {progress['return_mean']:.2f}", *parts])
 
 
 def _print_line(progress: Progress) -> None:

@@ -7,26 +7,38 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from rl_node.config import own_code
+from rl_node.config.implied import implied
 from rl_node.config.schema import Settings
 from rl_node.config.shipped import PRESETS, locate, shipped
-from rl_node.config.yaml_file import read_yaml
+from rl_node.config.yaml_file import PARAMETERS, free_form_owner, lowered, read_free_form, read_yaml
 from rl_node.errors import Refused, nearest
 
 Flat = dict[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
 
-PARAMETERS = ".ros__parameters."
-PATH_KEYS = ("robot.name", "train.init_from")
+PATH_KEYS = ("robot.name", "train.init_from", "train.demos")
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Flat:
     flat: Flat = {}
     for key, value in values.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and not free_form_owner(f"{prefix}{key}"):
             flat |= flatten(value, f"{prefix}{key}.")
         else:
-            flat[f"{prefix}{key}"] = str(value) if isinstance(value, Path) else value
+            flat[f"{prefix}{key}"] = _as_data(value)
     return flat
+
+
+def _as_data(value: Any) -> Any:
+    """Python's paths, arrays and classes, as a file would hold them."""
+    if isinstance(value, Mapping):
+        return {_as_data(key): _as_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_data(item) for item in value]
+    if hasattr(value, "__qualname__"):
+        return own_code.name_of(value)
+    return str(value) if isinstance(value, Path) else value.tolist() if hasattr(value, "tolist") else value
 
 
 def nest(flat: Flat) -> dict[str, Any]:
@@ -44,8 +56,13 @@ def parse_overrides(arguments: Iterable[str]) -> Flat:
         key, equals, value = argument.partition("=")
         if not equals:
             raise Refused(f"expected KEY=VALUE, such as train.steps=5000, but got {argument!r}")
-        overrides[key.removesuffix(":").strip().lower()] = value
+        overrides |= override(key.removesuffix(":").strip(), value)
     return overrides
+
+
+def override(key: str, value: Any) -> Flat:
+    free_form = free_form_owner(key) and isinstance(value, str)
+    return {lowered(key): read_free_form(key, value) if free_form else value}
 
 
 def read_configs(names: Iterable[str], node: str) -> Flat:
@@ -82,21 +99,34 @@ def default_preset(given: Flat) -> str | None:
     settings = validate(given)
     if settings.env.id:
         return None
-    preferred = f"{settings.robot.name.lower().partition('_')[0]}_{settings.task.name}"
-    fitting = [name for name in shipped(PRESETS) if name.endswith(f"_{settings.task.name}")]
+    task = settings.task.name
+    if ":" in task:
+        task = getattr(own_code.load(task, "task.name"), "family", "reach")
+    preferred = f"{settings.robot.name.lower().partition('_')[0]}_{task}"
+    fitting = [name for name in shipped(PRESETS) if name.endswith(f"_{task}")] or ["panda_reach"]
     return preferred if preferred in fitting else fitting[-1]
 
 
 def resolve(given: Flat) -> Settings:
     preset = default_preset(given)
-    return validate((read_yaml(shipped(PRESETS)[preset]) if preset else {}) | given)
+    return validate((read_yaml(shipped(PRESETS)[preset]) if preset else {}) | implied(validate(given)) | given)
 
 
 def validate(flat: Flat) -> Settings:
-    settings = parse(Settings, flat, Settings().flat())
-    if settings.env.id and settings.on_topics:
-        raise Refused("env.id replaces robot and task, so it cannot be combined with robot.backend=ros")
-    return settings
+    return parse(Settings, _gathered(flat), Settings().flat())
+
+
+def _gathered(flat: Flat) -> Flat:
+    """With each key such as `env.kwargs.g` put into its free-form setting."""
+    gathered: Flat = {}
+    for key, value in flat.items():
+        owner = free_form_owner(key)
+        if owner and key != owner:
+            whole = gathered.get(owner)
+            gathered[owner] = (whole if isinstance(whole, dict) else {}) | {key[len(owner) + 1 :]: value}
+        elif not (owner and value is None):
+            gathered[key] = value
+    return gathered
 
 
 def parse(model: type[Model], flat: Flat, valid: Iterable[str]) -> Model:
@@ -120,7 +150,10 @@ def _suggest(key: str, valid: list[str]) -> str:
 
 def _describe(fault: Mapping[str, Any], flat: Flat) -> str:
     key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+    key = free_form_owner(key) or key
     reason = fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "string_pattern_mismatch":
         reason = "a ROS name has letters, digits and underscores, in parts joined by /"
+    if key == "algo.name":
+        reason += "; on-policy training and recurrent policies are not supported"
     return f"{key}={reprlib.repr(flat[key])}: {reason}" if key in flat else f"{key}: {reason}".removeprefix(": ")

@@ -10,13 +10,15 @@ INTRODUCTION = """\
 
 `rl_node settings` prints this page. Each key is the same dotted name in a YAML file, on the command line, as a
 launch argument and as a ROS parameter. [Training](training.md#settings) says how they are layered.
-A box is six numbers: x, y, z of its lowest corner, then of its highest, in the arm's base frame.
+A box is six numbers: x, y, z of its lowest corner, then of its highest, in the cell's frame, which is the
+arm's base frame unless `scene.mount` is set. A pose is x, y, z (m), then roll, pitch and yaw (rad). A range is its
+lowest and highest value.
 
 | key | default | valid | meaning |
 |---|---|---|---|
 """
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
-KINDS = {"string": "text", "boolean": "true, false", "array": "list"}
+KINDS = {"string": "text", "boolean": "true, false", "array": "list", "object": "mapping"}
 
 
 def _valid(field: dict[str, Any]) -> str:

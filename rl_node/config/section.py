@@ -13,13 +13,14 @@ def _ordered(box: list[float]) -> list[float]:
 
 
 Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
+Pose = Annotated[list[float], Field(min_length=6, max_length=6)]  # x, y, z (m), then roll, pitch, yaw (rad)
 Box = Annotated[list[float], Field(min_length=6, max_length=6), AfterValidator(_ordered)]
 
 
 def _kinds(annotation: Any) -> set[Any]:
     """The outermost types that an annotation admits."""
     origin = get_origin(annotation) or annotation
-    if origin in (list, Literal) or not get_args(annotation):
+    if origin in (list, dict, Literal) or not get_args(annotation):
         return {origin}
     parts = get_args(annotation)[:1] if origin is Annotated else get_args(annotation)
     return set().union(*map(_kinds, parts))

@@ -8,6 +8,7 @@ from rl_node.errors import Refused, RlNodeError
 PRESETS = ("config/*.yaml", "config/hardware/*.yaml")
 ARMS = ("config/robots/*.yaml",)
 MODELS = ("models/*.onnx",)
+ARM_COPY = "arm/arm.yaml"  # where a run folder keeps a user's own arm
 
 
 @cache
@@ -22,6 +23,11 @@ def share_folder() -> Path:
 
 def shipped(patterns: tuple[str, ...]) -> dict[str, Path]:
     return {path.stem: path for pattern in patterns for path in sorted(share_folder().glob(pattern))}
+
+
+def stored_arm_name(name: str) -> str:
+    """What a run or a policy calls the arm: no path from this machine."""
+    return name.lower() if name.lower() in shipped(ARMS) and not Path(name).is_file() else ARM_COPY
 
 
 def locate(name: str, patterns: tuple[str, ...], what: str) -> Path:

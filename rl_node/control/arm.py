@@ -22,7 +22,9 @@ class Chain(Section):
     tool: Transform  # in the last joint's frame
 
 
-class ArmFacts(Section):
+class Arm(Section):
+    """All that control needs, with no file behind it. A policy carries one."""
+
     name: str = Field(min_length=1)
     base_frame: str
     joints: list[str] = Field(min_length=6, max_length=16)  # base first
@@ -35,16 +37,14 @@ class ArmFacts(Section):
     centre: list[float] = Field(min_length=2, max_length=2)  # m
     workspace: Box  # m; heights are above the table
     gripper: Gripper | None = None
+    chain: Chain
 
     @model_validator(mode="after")
-    def _one_value_a_joint(self) -> "ArmFacts":
+    def _one_value_a_joint(self) -> "Arm":
         for name in ("low", "high", "speed", "posture"):
             if len(getattr(self, name)) != len(self.joints):
                 raise ValueError(f"{name} needs {len(self.joints)} values, one for each joint")
         return self
 
-
-class Arm(ArmFacts):
-    """All that control needs, with no file behind it. A policy carries one."""
-
-    chain: Chain
+    def moves_like(self, other: "Arm") -> bool:
+        return (self.joints, self.chain) == (other.joints, other.chain)

@@ -7,7 +7,7 @@ import numpy as np
 from rl_node.control.contract import Contract
 from rl_node.control.kinematics import heading
 from rl_node.control.limits import Limiter
-from rl_node.control.messages import Command, Observation, State
+from rl_node.control.messages import WRENCH, Command, Observation, State, force_of
 from rl_node.errors import Stopped
 
 WALL_GAP = 0.001  # m inside the workspace at which the tool slides along a wall
@@ -20,6 +20,10 @@ class Blocked(Stopped):
     """The arm does not follow its target."""
 
 
+class Overloaded(Blocked):
+    """The wrist sensor reads more than the force limit."""
+
+
 class Controller:
     """The motion of one arm under a contract. Call `begin` whenever the arm starts from rest."""
 
@@ -28,7 +32,7 @@ class Controller:
         self.limiter = Limiter(contract.limits, np.array(contract.arm.posture))
         self._steps: deque[np.ndarray] = deque(maxlen=2)
         self._trail: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=round(STALL_SECONDS / contract.period) + 2)
-        self._open = True
+        self.open = True
 
     def begin(self, state: State, keep_target: bool = False) -> None:
         """Start from the measured position, or from the target at which the arm has just come to rest."""
@@ -37,7 +41,7 @@ class Controller:
         self._trail.clear()
         self._tool = self.contract.kinematics.tool(state.joints)  # as last observed
         gripper = self.contract.arm.gripper
-        self._open = not gripper or state.finger is None or state.finger > 0.75 * gripper.open
+        self.open = not gripper or state.finger is None or state.finger > 0.75 * gripper.open
 
     def observe(self, state: State, goal: np.ndarray) -> Observation:
         contract = self.contract
@@ -47,15 +51,20 @@ class Controller:
         if not contract.moves_tool:
             parts.append(state.joints)
         if contract.needs.grip == "action":
-            parts.append(np.array([state.finger, 1.0 if self._open else -1.0]))
+            parts.append(np.array([state.finger, 1.0 if self.open else -1.0]))
+        elif contract.padded:
+            parts.append(np.zeros(2))
         if contract.needs.object:
             assert state.object_pose is not None
             parts += [state.object_pose[:3], heading(state.object_pose[3:])]
             achieved = state.object_pose[:3] if contract.needs.achieved == "object" else tool
+        elif contract.padded:
+            parts += [tool, np.zeros(3)]
         return {
             "achieved_goal": achieved.astype(np.float32),
             "desired_goal": goal.astype(np.float32),
             "observation": np.concatenate(parts, dtype=np.float32),
+            **{name: state.senses[name].astype(np.float32) for name in contract.observed_senses},
         }
 
     def command(self, action: np.ndarray) -> Command:
@@ -74,8 +83,8 @@ class Controller:
         else:
             self.shift_joints(motion * contract.joint_step)
         self._steps.append(self._target() - before)
-        self._open = bool(action[-1] > 0)
-        return Command(limiter.target, self.finger(self._open))
+        self.open = bool(action[-1] > 0)
+        return Command(limiter.target, self.finger(self.open))
 
     def brake(self) -> np.ndarray:
         before = self._target()
@@ -103,8 +112,14 @@ class Controller:
         excess = max(np.sqrt(shift @ shift) / contract.tool_step, (np.abs(step) / contract.limits.max_step).max())
         return self.limiter.advance(step / max(excess / speed, 1.0))
 
+    def watch_force(self, state: State) -> None:
+        limit = self.contract.safety.max_force
+        if limit and (force := force_of(state.senses[WRENCH])) > limit:
+            raise Overloaded(f"force limit: the wrist reads {force:.0f} N (safety.max_force={limit:g})")
+
     def watch(self, state: State) -> None:
-        """Raise `Blocked` if the arm does not follow. Call it once a period."""
+        """Raise `Blocked` if the arm does not follow, or presses too hard. Call it once a period."""
+        self.watch_force(state)
         safety = self.contract.safety
         lag = self.limiter.target - state.joints
         self._trail.append((state.joints, lag))

@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from rl_node.control import poses
 from rl_node.control.arm import Chain
 
 _LEVI_CIVITA = np.cross(np.eye(3)[:, None], np.eye(3)[None])  # [i, j] is the cross product of axes i and j
 
 
 class Kinematics:
-    def __init__(self, chain: Chain, tool_length: float = 0.0) -> None:
+    def __init__(self, chain: Chain, tool_length: float = 0.0, mount: np.ndarray = poses.IDENTITY) -> None:
         origins = np.reshape(chain.origins, (-1, 4, 4))
+        origins[0] = poses.matrix(mount) @ origins[0]
         self._axes = np.array(chain.axes)[:, :, None]
         turn = np.zeros_like(origins)
         turn[:, :3, :3] = np.einsum("ijk,ni->nkj", _LEVI_CIVITA, chain.axes)

@@ -31,7 +31,10 @@ class Limits:
         self._link_floor = floor + arm.link_radius
         self._tool_floor = floor
         rod = [0, 0, settings.scene.tool_length]
-        self._outline = np.array([[0, 0, 0, 1], *([*np.subtract(point, rod), 1] for point in arm.outline)]).T
+        points = [np.zeros(3), *(np.subtract(point, rod) for point in arm.outline)]
+        if settings.scene.tool_length:
+            points += list(settings.scene.tool_radius * np.array([[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]]))
+        self._outline = np.vstack([np.transpose(points), np.ones(len(points))])
 
     def margins(self, joints: np.ndarray, frames: np.ndarray) -> np.ndarray:
         """The distance (rad or m) to each position limit, negative beyond it. Inputs may be batches."""

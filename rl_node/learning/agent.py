@@ -1,4 +1,7 @@
-"""The one gradient step, for SAC and for TD3."""
+"""The one gradient step, for every algorithm.
+
+DDPG is TD3 with one critic and no smoothing. CLAC and MIRL are SAC with log p(a) taken from log π(a|s).
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rl_node.config.policy_kwargs import Activation, OptimizerKwargs
 from rl_node.learning.network import Adam, Array, Backend, Network
 
 LOG_SPREAD = (-20.0, 2.0)
 SQUASH_EPSILON = 1e-6
+MARGINAL_RATE, LEAST_VARIANCE = 0.01, 1e-4
 HALF_LOG_TAU = 0.5 * math.log(2 * math.pi)
 
 
@@ -34,18 +39,31 @@ class Rules:
     target_noise_clip: float = 0.5  # up to this
     bounds: tuple[float, float] | None = None  # possible returns; selects the `bounded` backup
     anchor: float = 0.0  # weight of half the squared distance from the first actor's action
+    information: bool = False  # penalise what the action says about the state, instead of rewarding entropy
+    max_grad_norm: float | None = None
 
 
 class Agent:
     def __init__(
-        self, backend: Backend, stochastic: bool, actor_sizes: list[int], critic_sizes: list[int], critics: int = 2
+        self,
+        backend: Backend,
+        stochastic: bool,
+        actor_sizes: list[int],
+        critic_sizes: list[int],
+        critics: int = 2,
+        activation: Activation = "relu",
+        optimiser: OptimizerKwargs | None = None,
     ) -> None:
         """Sizes run from the inputs through the hidden layers; `actor_sizes` ends with the number of actions."""
         self.backend, self.stochastic, self._xp = backend, stochastic, backend.xp
         self.action_size = actor_sizes[-1]
-        self.actor = Network(backend, [*actor_sizes[:-1], self.action_size * (1 + stochastic)], 1)
-        self.first_actor = Network(backend, self.actor.sizes, 1)  # of a warm start
-        self.critics = Network(backend, [critic_sizes[0] + self.action_size, *critic_sizes[1:], 1], critics)
+        self.actor = Network(
+            backend, [*actor_sizes[:-1], self.action_size * (1 + stochastic)], 1, activation, optimiser
+        )
+        self.first_actor = Network(backend, self.actor.sizes, 1, activation)  # of a warm start
+        critic_sizes = [critic_sizes[0] + self.action_size, *critic_sizes[1:], 1]
+        self.critics = Network(backend, critic_sizes, critics, activation, optimiser)
+        self.marginal = backend.put([[0.0] * self.action_size, [1 / 3] * self.action_size])  # p(a): mean, variance
         self.log_alpha, self.alpha_adam = backend.zeros(1), Adam(backend, 1)
         self.updates = 0
         self.actor_from = 0  # updates during which only the critics learn
@@ -86,13 +104,13 @@ class Agent:
         values = self.critics.forward(xp.concatenate((batch.next_inputs, actions), 1), target=True)
         future = values.mean(0) if rules.bounds else xp.amin(values, 0)
         if self.stochastic and not rules.bounds:
-            future -= alpha * self._log_probability(actions, log_spread, batch.noise[0])
+            future -= alpha * self._log_probability(actions, log_spread, batch.noise[0], rules)
         self._values = batch.rewards + batch.discounts * future
         if rules.bounds:
             self._values = self._values.clip(*rules.bounds)
         self._errors = self.critics.forward(xp.concatenate((batch.inputs, batch.actions), 1)) - self._values
         scale = (1 if self.stochastic else 2) / len(batch.inputs)  # SB3 halves SAC's loss, and not TD3's
-        self.critics.learn(self._errors * scale, rules.learning_rate)
+        self.critics.learn(self._errors * scale, rules.learning_rate, rules.max_grad_norm)
 
     def _update_actor(self, batch: Batch, rules: Rules, alpha: Array) -> None:
         xp, size = self._xp, len(batch.inputs)
@@ -112,9 +130,11 @@ class Agent:
         if rules.anchor:
             first = self.first_actor.forward(batch.inputs)[0, :, : self.action_size]
             gradient += rules.anchor * (xp.tanh(outputs[:, : self.action_size]) - xp.tanh(first))
+        if rules.information:
+            gradient += alpha * (actions - self.marginal[0]) / self.marginal[1]
         gradient *= slope
         if self.stochastic:
-            log_probability = self._log_probability(actions, log_spread, batch.noise[1])
+            log_probability = self._log_probability(actions, log_spread, batch.noise[1], rules)
             self._actor_losses += alpha * log_probability
             gradient += alpha * 2 * actions * slope / (slope + SQUASH_EPSILON)
             unclipped = log_spread == outputs[:, self.action_size :]
@@ -122,19 +142,33 @@ class Agent:
             if rules.target_entropy is not None:
                 surplus = -(log_probability.mean(0) + rules.target_entropy)
                 self.alpha_adam.step(self.log_alpha, surplus, rules.learning_rate)
-        self.actor.learn(gradient[None] / size, rules.learning_rate)
+        self.actor.learn(gradient[None] / size, rules.learning_rate, rules.max_grad_norm)
+        if rules.information:
+            moments = xp.stack((actions.mean(0), ((actions - self.marginal[0]) ** 2).mean(0) + LEAST_VARIANCE))
+            self.marginal += MARGINAL_RATE * (moments - self.marginal)
+
+    def disturbance(self, inputs: Array, noise: Array) -> float:
+        """How far, as a root mean square, the actions move when the actor's weights do so by `noise`."""
+        weights, actions = self.actor.parameters + 0, self._xp.tanh(self.actor.forward(inputs))
+        self.actor.parameters += noise
+        change = self._xp.tanh(self.actor.forward(inputs)) - actions
+        self.actor.parameters[:] = weights
+        return math.sqrt((change * change).mean())
 
     def _sample(self, outputs: Array, noise: Array) -> tuple[Array, Array, Array]:
         log_spread = outputs[:, self.action_size :].clip(*LOG_SPREAD)
         deviation = self._xp.exp(log_spread) * noise
         return self._xp.tanh(outputs[:, : self.action_size] + deviation), log_spread, deviation
 
-    def _log_probability(self, actions: Array, log_spread: Array, noise: Array) -> Array:
+    def _log_probability(self, actions: Array, log_spread: Array, noise: Array, rules: Rules) -> Array:
         terms = 0.5 * noise * noise + log_spread + self._xp.log(1 - actions * actions + SQUASH_EPSILON)
+        if rules.information:
+            mean, variance = self.marginal
+            terms -= 0.5 * ((actions - mean) ** 2 / variance + self._xp.log(variance)) + HALF_LOG_TAU
         return -(terms.sum(1)[:, None] + HALF_LOG_TAU * self.action_size)
 
     def _parts(self) -> tuple[dict[str, Array], dict[str, Adam]]:
-        arrays = {"log_alpha": self.log_alpha, "first_actor": self.first_actor.parameters}
+        arrays = {"log_alpha": self.log_alpha, "first_actor": self.first_actor.parameters, "marginal": self.marginal}
         optimisers = {"log_alpha": self.alpha_adam, "actor": self.actor.adam, "critics": self.critics.adam}
         for name, network in (("actor", self.actor), ("critics", self.critics)):
             arrays |= {name: network.parameters, f"{name}.target": network.target}

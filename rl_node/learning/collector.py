@@ -1,14 +1,15 @@
-"""Feeds the learner its episodes: from the log while that has them, and then from a worker."""
+"""Feeds the learner its episodes: from the log while that has them, and then from workers."""
 
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
 from itertools import takewhile
 
 from rl_node.config import Settings
 from rl_node.episode import Episode
+from rl_node.learning.exploration import perturbed
 from rl_node.rollout import Exploration
 from rl_node.runs.checkpoints import Position
 from rl_node.runs.episode_log import facts_of
@@ -58,7 +59,7 @@ class Collector:
         episode, self._upcoming = self._upcoming, next(self._stored, None)
         return episode
 
-    def request(self, worker: Worker, position: Position, plans: list[tuple[bytes, Exploration]]) -> None:
+    def request(self, workers: Sequence[Worker], position: Position, plans: list[tuple[bytes, Exploration]]) -> None:
         """Have the episodes played that follow `position`, one for each plan, as far as the budget needs them."""
         settings = self._settings
         while (ahead := 0 if self.idle else self._next_number - position.episodes) < len(plans):
@@ -66,8 +67,9 @@ class Collector:
                 return
             policy, exploration = plans[ahead]
             seed = episode_seed(settings.seed, Stream.EPISODES, self._next_number)
-            job = Job([seed], None if settings.real_time else policy, exploration)
-            self._playing.append(worker.submit(job, partial(self._store, self._next_number)))
+            job = Job([seed], None if settings.real_time else perturbed(policy, settings), exploration)
+            store = partial(self._store, self._next_number, self._playing[-1] if self._playing else None)
+            self._playing.append(workers[self._next_number % len(workers)].submit(job, store))
             self._next_number += 1
 
     def _ends_within(self, position: Position, episodes: int) -> bool:
@@ -76,8 +78,10 @@ class Collector:
         out_of_time = bool(train.minutes and seconds >= 60 * train.minutes)
         return out_of_time or position.steps + episodes * self._episode_steps >= train.steps
 
-    def _store(self, number: int, played: list[Episode]) -> Episode:
-        """Runs as soon as an episode arrives, whatever the learner is busy with."""
+    def _store(self, number: int, previous: Future | None, played: list[Episode]) -> Episode:
+        """Runs as soon as an episode and those before it have arrived, whatever the learner is busy with."""
+        if previous:
+            previous.result()
         (episode,), logged = played, self._logged
         seconds = logged.seconds + episode.duration if self._settings.on_topics else self.seconds
         episode.number, episode.total_steps, episode.total_seconds = number, logged.steps + episode.steps, seconds

@@ -4,17 +4,19 @@ import logging
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import partial
 
 from rl_node.config import Settings
+from rl_node.episode import Episode
 from rl_node.errors import Refused
 from rl_node.learning.export import with_card
 from rl_node.policy import Policy
 from rl_node.runs import durable
-from rl_node.runs.folder import BEST, Run
-from rl_node.scores import Score, score_of, submit_episodes
+from rl_node.runs.folder import BEST, CLIPS, Run
+from rl_node.scores import Outcome, Score, score_of, submit_episodes
 from rl_node.seeds import Stream, episode_seed
-from rl_node.worker import Worker
+from rl_node.worker import Job, Worker
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +37,7 @@ class Judge:
     def __init__(self, run: Run, settings: Settings, saved: dict[str, bytes]) -> None:
         self._run, self._keep_start = run, bool(settings.train.init_from)
         self._seeds = [episode_seed(settings.seed, Stream.EVALUATION, n) for n in range(settings.eval.episodes)]
-        self._wanted = settings.train.stop_at_success
+        self._wanted, self._clips = settings.train.stop_at_success, settings.eval.clips
         self._trials: deque[_Trial] = deque()
         self._unplayed = [content for name, content in sorted(saved.items()) if name.startswith("unjudged")]
         known = [run.policy(BEST), Policy(saved["best"]) if "best" in saved else None]
@@ -55,7 +57,16 @@ class Judge:
 
     def begin(self, workers: Sequence[Worker], policy: bytes, seconds: float) -> None:
         seeds = self._seeds[: ROUND if self._wanted else None]
-        self._trials.append(_Trial(policy, seconds, workers, submit_episodes(workers, policy, seeds)))
+        futures = submit_episodes(workers, policy, seeds)
+        if self._clips:
+            save = partial(self._save_clip, Policy(policy).card.steps)
+            futures.append(workers[0].submit(Job(seeds[:1], policy, filmed=True), save))
+        self._trials.append(_Trial(policy, seconds, workers, futures))
+
+    def _save_clip(self, steps: int, played: list[Episode]) -> list[Outcome]:
+        assert played[0].film
+        durable.replace(self._run.path / CLIPS / f"{steps}.gif", played[0].film.encoded())
+        return []
 
     def collect(self) -> None:
         """Record the evaluations that have finished."""
@@ -69,7 +80,7 @@ class Judge:
             better = not (self.best and self.best.card.score) or score.rank > self.best.card.score  # type: ignore[union-attr,operator]
             if better:
                 self._keep(Policy(with_card(trial.policy, card.model_copy(update={"score": score.rank}))))
-            if self._run.metrics.add("evaluations", {"steps": card.steps, "seconds": trial.seconds, **asdict(score)}):
+            if self._run.metrics.add("evaluations", {"steps": card.steps, "seconds": trial.seconds, **score.brief()}):
                 log.info("evaluation at %d steps: %s%s", card.steps, score, " (best so far)" * better)
             self._trials.popleft()
 

@@ -1,7 +1,7 @@
 """Takes episodes in, and gives policies and checkpoints out. It knows no task by name."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import gymnasium
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from rl_node.approach import Approach
 from rl_node.config import Settings
 from rl_node.control import Arm
-from rl_node.episode import Episode
+from rl_node.env import attribute
+from rl_node.episode import Actor, Episode
 from rl_node.errors import Refused, RlNodeError
 from rl_node.interface import Interface
 from rl_node.learning.agent import Agent, Batch, Rules
@@ -17,24 +18,18 @@ from rl_node.learning.export import ActorWeights, export
 from rl_node.learning.features import CLIP, Mirrors, Normaliser, emphasis, feature_map
 from rl_node.learning.network import Backend
 from rl_node.learning.replay import Replay, Reward, Samples
-from rl_node.policy import CARRIED, Card
+from rl_node.policy import CARRIED, SHAPE, Card
 from rl_node.seeds import Stream, generator
 from rl_node.tasks import Hints
 
-SHAPE = ("algo.name", "algo.net_arch", "algo.normalize", "algo.differences", "algo.features")
+NEWER_THAN_FORMAT_1 = ("normaliser.emphasis", "marginal", "parameter_noise")
+FIRST_PARAMETER_NOISE, PARAMETER_NOISE_STEP = 0.05, 1.01
 SURVEY_STEPS = (50, 200)  # least and most in which to find what the actions move
 SAMPLES_AT_ONCE = 4096  # sampling costs as much as a small update unless it is done in bulk
 CUDA_FROM = 2e8  # weights of a critic times the batch size, above which `auto` takes a GPU
 ANCHOR = 0.02  # pull of a warm start's first actor, as a share of the range of the returns
 ANCHOR_FADE = 2000  # own steps at which it has halved
 INHERITED_FADE = 300  # own steps at which inherited ones make up half of a batch
-
-
-def attribute(env: gymnasium.Env, name: str) -> Any:
-    try:
-        return env.get_wrapper_attr(name)
-    except AttributeError:
-        return None
 
 
 def _goal_reward(env: gymnasium.Env, interface: Interface) -> Reward | None:
@@ -56,7 +51,7 @@ def _goal_reward(env: gymnasium.Env, interface: Interface) -> Reward | None:
 
 
 def _backend(settings: Settings) -> Backend:
-    work = sum(width**2 for width in settings.algo.net_arch[1:]) * (settings.algo.batch_size or 0)
+    work = sum(width**2 for width in settings.algo.networks.net_arch.qf[1:]) * (settings.algo.batch_size or 0)
     if settings.device == "cpu" or (settings.device == "auto" and work < CUDA_FROM):
         return Backend()
     import torch
@@ -73,7 +68,7 @@ class Learner:
         self.interface = interface = Interface.of(env)
         self.hints: Hints = (attribute(env, "hints") if interface.has_goals else None) or Hints()
         reward = _goal_reward(env, interface) if algo.relabel else None
-        self.replay, self.inherited = Replay(interface, algo, reward), Replay(interface, algo, reward)
+        self.replay, self.inherited, self.demos = (Replay(interface, algo, reward) for _ in range(3))
         self._mirrors = Mirrors(interface, self.hints) if algo.mirror and self.hints.mirrors else None
         self._feature_map = feature_map(interface, self.hints, algo)
         self._normaliser = Normaliser(self._feature_map.shape[1])
@@ -81,16 +76,22 @@ class Learner:
         self.survey_steps = int(np.clip(algo.learning_starts or 0, *SURVEY_STEPS))
         self._surveyed = not (algo.approach and reward) or self.hints != Hints()
 
-        sizes = [self._feature_map.shape[1], *algo.net_arch]
-        self.agent = Agent(_backend(settings), algo.name == "sac", [*sizes, interface.action_size], sizes)
+        inputs, networks = self._feature_map.shape[1], algo.networks
+        actor, critic = [inputs, *networks.net_arch.pi, interface.action_size], [inputs, *networks.net_arch.qf]
+        options = networks.n_critics, networks.activation_fn, networks.optimizer_kwargs
+        self.agent = Agent(_backend(settings), algo.stochastic, actor, critic, *options)
+        self._parameter_noise = FIRST_PARAMETER_NOISE
         rng = generator(settings.seed, Stream.WEIGHTS)
         self.agent.actor.randomise(rng)
         self.agent.critics.randomise(rng)
         self.agent.log_alpha += math.log(algo.entropy_start)
 
     def add(self, episode: Episode) -> None:
-        """Take in the run's next episode."""
+        """Take in the run's next episode. Where a person steered, it is a demonstration too."""
         self.replay.add(episode)
+        edges = np.flatnonzero(np.diff(episode.actors == Actor.PERSON, prepend=False, append=False))
+        for start, stop in edges.reshape(-1, 2):
+            self.demos.add(episode.part(start, stop))
         if not self._surveyed and episode.total_steps >= self.survey_steps:
             self._surveyed, self.approach = True, Approach.find(self.interface, *self.replay.steps())
             if self.approach and self._algo.differences and self._algo.normalize and not self._normaliser.count:
@@ -110,31 +111,43 @@ class Learner:
         columns = (inputs[0], actions, rewards, inputs[1], algo.gamma * ~terminal)
         batches = [agent.backend.put(column).reshape(count, algo.batch_size, -1) for column in columns]
         noise = agent.backend.put(rng.standard_normal((count, 2, algo.batch_size, agent.action_size), np.float32))
-        low, high = np.ravel([self.replay.reward_range, self.inherited.reward_range]).reshape(2, 2).T / (1 - algo.gamma)
-        anchor = ANCHOR / (1 - algo.gamma) * ANCHOR_FADE / (ANCHOR_FADE + len(self.replay))
-        rules = Rules(
-            algo.learning_rate,
-            algo.tau,
-            algo.policy_delay,
-            target_entropy=algo.entropy_target * agent.action_size,
-            bounds=(float(low.min()), float(high.max())) if algo.backup == "bounded" else None,
-            anchor=anchor if self._settings.train.init_from else 0.0,
-        )
+        rules = self._rules()
+        if algo.name == "mirl":
+            agent.log_alpha[:] = math.log(algo.entropy_start / (1 + agent.updates / algo.schedule_updates))
         with np.errstate(all="ignore"):  # `state` reports what has gone non-finite
             for batch in zip(*batches, noise, strict=True):
                 agent.update(Batch(*batch), rules)
+            if algo.noise == "parameter":  # adapt it, so that it moves the actions as much as action noise would
+                trial = agent.backend.put(rng.normal(0, self._parameter_noise, len(agent.actor.parameters)))
+                too_small = agent.disturbance(batches[0][0], trial) < algo.noise_sigma
+                self._parameter_noise *= PARAMETER_NOISE_STEP ** (1 if too_small else -1)
+
+    def _rules(self) -> Rules:
+        algo, train = self._algo, self._settings.train
+        horizon, information = 1 / (1 - (algo.gamma or 0)), algo.name in ("clac", "mirl")
+        returns = horizon * np.ravel([replay.reward_range for replay in (self.replay, self.inherited, self.demos)])
+        target = -algo.information_target if information else algo.entropy_target
+        adapting = train.init_from and train.init_mode == "adapt"
+        return Rules(
+            algo.learning_rate,
+            algo.tau,
+            algo.policy_delay,
+            target_entropy=target * self.agent.action_size if algo.entropy_tuned and algo.name != "mirl" else None,
+            target_noise=0.0 if algo.name == "ddpg" else Rules.target_noise,
+            bounds=(float(returns.min()), float(returns.max())) if algo.backup == "bounded" else None,
+            anchor=ANCHOR * horizon * ANCHOR_FADE / (ANCHOR_FADE + len(self.replay)) if adapting else 0.0,
+            information=information,
+            max_grad_norm=algo.max_grad_norm,
+        )
 
     def _sample(self, count: int, rng: np.random.Generator) -> Samples:
-        """Inherited steps come from other dynamics, so they give way as the run gathers its own."""
-        own = len(self.replay)
-        share = INHERITED_FADE / (INHERITED_FADE + own) if len(self.inherited) else 0.0
-        if inherited := round(share * count):
-            parts = [self.inherited.sample(inherited, rng)]
-            parts += [self.replay.sample(count - inherited, rng)] if inherited < count else []
-            order, (pairs, *others) = rng.permutation(count), zip(*parts, strict=True)
-            samples = Samples(np.concatenate(pairs, 1)[:, order], *(np.concatenate(part)[order] for part in others))
-        else:
-            samples = self.replay.sample(count, rng)
+        """Demonstrations are half. Inherited steps come from other dynamics, so they give way to the run's own."""
+        shown = count // 2 if len(self.demos) else 0
+        share = INHERITED_FADE / (INHERITED_FADE + len(self.replay)) if len(self.inherited) else 0.0
+        inherited = round(share * (count - shown))
+        counts = ((self.inherited, inherited), (self.replay, count - shown - inherited), (self.demos, shown))
+        parts = [replay.sample(number, rng) for replay, number in counts if number]
+        samples = Samples.shuffled(parts, rng) if len(parts) > 1 else parts[0]
         if self._mirrors:
             self._mirrors.flip(samples.pairs, samples.actions, rng)
         return samples
@@ -146,12 +159,25 @@ class Learner:
             (weights[0], biases[0, 0]) for weights, biases in actor.layers(self.agent.backend.get(actor.parameters))
         ]
         card = Card(steps=steps, interface=self.interface, settings=self._carried, arm=self._arm)
+        if self._algo.noise == "parameter":
+            card = card.model_copy(update={"parameter_noise": self._parameter_noise})
+        activation = self._algo.networks.activation_fn
         return export(
-            ActorWeights(self._feature_map, *self._normaliser.shift_and_scale(), layers),
+            ActorWeights(self._feature_map, *self._normaliser.shift_and_scale(), layers, activation),
             card,
             clip=CLIP if self._algo.normalize else math.inf,
             spread=None if self.agent.stochastic else self._algo.noise_sigma,
         )
+
+    def critic(self) -> tuple[Callable[[np.ndarray], np.ndarray], Callable[[np.ndarray, np.ndarray], np.ndarray]]:
+        """Functions that can be sent to a worker: the inputs for flat observations, and their value with actions."""
+        features, normaliser, critics = self._feature_map, self._normaliser, self.agent.critics
+
+        def inputs(rows: np.ndarray) -> np.ndarray:
+            normaliser.apply(result := rows @ features)
+            return result
+
+        return inputs, lambda rows, actions: critics.forward(np.hstack([inputs(rows), actions])).mean(0)[:, 0]
 
     def adopt(self, actor: ActorWeights) -> None:
         """Take over a policy's weights, and the normalisation that they expect."""
@@ -169,7 +195,7 @@ class Learner:
     def state(self) -> dict[str, np.ndarray]:
         """A copy of all that has been learnt. Raises if any of it is not finite, so that it is never saved."""
         normaliser = {f"normaliser.{name}": np.array(value, ndmin=1) for name, value in vars(self._normaliser).items()}
-        state = self.agent.state() | normaliser
+        state = self.agent.state() | normaliser | {"parameter_noise": np.array([self._parameter_noise])}
         if not all(np.isfinite(array).all() for array in state.values()):
             raise RlNodeError(
                 f"the loss became non-finite by update {self.agent.updates}. The run is intact: "
@@ -178,12 +204,13 @@ class Learner:
         return state
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
-        state = {"normaliser.emphasis": np.ones_like(self._normaliser.mean)} | state  # format 1 has none
+        own = self.state()
+        state = {name: own[name] for name in NEWER_THAN_FORMAT_1} | state
         shapes = {name: array.shape for name, array in state.items()}
-        if shapes != {name: array.shape for name, array in self.state().items()}:
+        if shapes != {name: array.shape for name, array in own.items()}:
             raise Refused("the checkpoint's networks do not fit this env's observations and actions")
         self.agent.restore(state)
-        normaliser = self._normaliser
+        normaliser, self._parameter_noise = self._normaliser, state["parameter_noise"].item()
         for name in ("mean", "variance", "emphasis"):
             setattr(normaliser, name, state[f"normaliser.{name}"].copy())
         normaliser.count = state["normaliser.count"].item()

@@ -1,4 +1,4 @@
-"""ReLU networks on flat parameters, with the backward pass written out.
+"""Networks on flat parameters, with the backward pass written out.
 
 Small networks lose their time to the overhead of each call. So a whole ensemble is one matrix product a layer,
 and Adam and the target update each run over one flat array. The same code runs on numpy and on torch tensors.
@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from rl_node.config.policy_kwargs import Activation, OptimizerKwargs
+
 Array = Any  # a numpy array, or a torch tensor on a device
+LEAK = 0.01  # slope of a leaky ReLU below 0
 
 
 class Backend:
@@ -37,17 +40,18 @@ class Backend:
 
 
 class Adam:
-    BETAS, EPSILON = (0.9, 0.999), 1e-8
     FLUSH_EVERY, NEGLIGIBLE = 100, 1e-30
 
-    def __init__(self, backend: Backend, size: int) -> None:
-        self._xp = backend.xp
+    def __init__(self, backend: Backend, size: int, options: OptimizerKwargs | None = None) -> None:
+        self._xp, self._options = backend.xp, options or OptimizerKwargs()
         self.mean, self.square, self._scratch = (backend.zeros(size) for _ in range(3))
         self.count = 0
 
     def step(self, parameters: Array, gradient: Array, rate: float) -> None:
-        xp, scratch, (first, second) = self._xp, self._scratch, self.BETAS
+        xp, scratch, (first, second) = self._xp, self._scratch, self._options.betas
         self.count += 1
+        if decay := self._options.weight_decay:
+            gradient += xp.multiply(parameters, decay, out=scratch)
         self.mean *= first
         self.mean += xp.multiply(gradient, 1 - first, out=scratch)
         self.square *= second
@@ -55,7 +59,7 @@ class Adam:
         self.square += xp.multiply(scratch, 1 - second, out=scratch)
         correction = math.sqrt(1 - second**self.count)
         xp.sqrt(self.square, out=scratch)
-        scratch += self.EPSILON * correction
+        scratch += self._options.eps * correction
         xp.divide(self.mean, scratch, out=scratch)
         scratch *= rate * correction / (1 - first**self.count)
         parameters -= scratch
@@ -67,11 +71,19 @@ class Adam:
 class Network:
     """`members` networks of one shape, with a target copy and an optimiser."""
 
-    def __init__(self, backend: Backend, sizes: list[int], members: int) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        sizes: list[int],
+        members: int,
+        activation: Activation = "relu",
+        optimiser: OptimizerKwargs | None = None,
+    ) -> None:
+        self._activation = activation
         self._backend, self._xp, self.sizes, self.members = backend, backend.xp, sizes, members
         count = members * sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(sizes))
         self.parameters, self.target, self._gradient = (backend.zeros(count) for _ in range(3))
-        self.adam = Adam(backend, count)
+        self.adam = Adam(backend, count, optimiser)
         self._layers, self._target_layers, self._gradients = map(
             self.layers, (self.parameters, self.target, self._gradient)
         )
@@ -103,10 +115,10 @@ class Network:
             outputs = xp.matmul(self._inputs[-1], weights[:members], out=self._outputs[index][:members])
             outputs += biases[:members]
             if index < len(self._zeros):
-                self._inputs.append(xp.maximum(outputs, self._zeros[index], out=outputs))
+                self._inputs.append(self._activate(outputs, self._zeros[index]))
         return outputs
 
-    def learn(self, gradient: Array, rate: float) -> None:
+    def learn(self, gradient: Array, rate: float, max_norm: float | None = None) -> None:
         """One Adam step, given the loss's gradient for the outputs of the last `forward`."""
         for index in reversed(range(len(self._layers))):
             weights, biases = self._gradients[index]
@@ -114,6 +126,8 @@ class Network:
             self._xp.matmul(self._ones[: self.members], gradient, out=biases)
             if index:
                 gradient = self._back_through(index, gradient)
+        if max_norm:
+            self._gradient *= min(max_norm / (math.sqrt(self._gradient @ self._gradient) + 1e-6), 1.0)
         self.adam.step(self.parameters, self._gradient, rate)
 
     def input_gradient(self, gradient: Array, first: int) -> Array:
@@ -131,8 +145,25 @@ class Network:
         weights = self._layers[index][0][: len(gradient)].swapaxes(1, 2)
         product = self._xp.multiply if weights.shape[1] == 1 else self._xp.matmul  # BLAS is slow at outer products
         result = product(gradient, weights, out=self._slopes[index - 1][: len(gradient)])
-        result *= self._inputs[index] > 0
+        result *= self._slope(self._inputs[index])
         return result
+
+    def _activate(self, values: Array, zeros: Array) -> Array:
+        """In place."""
+        xp = self._xp
+        if self._activation == "relu":
+            return xp.maximum(values, zeros, out=values)
+        if self._activation == "tanh":
+            return xp.tanh(values, out=values)
+        below = xp.expm1(xp.minimum(values, zeros)) if self._activation == "elu" else LEAK * values
+        return xp.maximum(values, below, out=values)
+
+    def _slope(self, activated: Array) -> Array:
+        if self._activation == "relu":
+            return activated > 0
+        if self._activation == "tanh":
+            return 1 - activated * activated
+        return (activated + 1).clip(max=1) if self._activation == "elu" else (activated > 0) * (1 - LEAK) + LEAK
 
     def _allocate(self, batch_size: int) -> None:
         if batch_size != self._batch_size:

@@ -7,23 +7,27 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from rl_node.cell import Cell, with_defaults
-from rl_node.config import Flat, Settings, resolve, validate
+from rl_node.config import Flat, Settings, own_code, resolve, validate
 from rl_node.config.layers import default_preset
+from rl_node.config.shipped import ARM_COPY, stored_arm_name
 from rl_node.env import FALLBACK_EPISODE_STEPS, make_env
 from rl_node.errors import Refused, RlNodeError
 from rl_node.interface import Interface
 from rl_node.learning.learner import Learner
 from rl_node.learning.trainer import Trainer, Watcher
 from rl_node.learning.warm_start import WarmStart
-from rl_node.policy import ARM_COPY, require_named_module
-from rl_node.robots.description import Description, is_shipped
+from rl_node.policy import FIXED, REWARD
+from rl_node.robots.description import Description
 from rl_node.runs import durable
+from rl_node.runs.episode_log import EpisodeLog
 from rl_node.runs.folder import START, Run, Survey
 from rl_node.runs.identity import CONFIG, Identity, default_folder, read_identity, storable
+from rl_node.runs.recording import read_card, read_episodes
 from rl_node.worker import Site
 
 log = logging.getLogger(__name__)
@@ -45,9 +49,12 @@ class Plan:
         stored = read_identity(run_dir)[0] if run_dir else None
         if run_dir and stored:
             given = _stored_settings(stored, run_dir, given) | given
-        source = validate(given).train.init_from
+        train = validate(given).train
         begun = bool(run_dir and stored and ((run_dir / START).exists() or (run_dir / "replay").exists()))
-        self._warm_start = WarmStart(source) if source and not begun else None
+        self._warm_start = (
+            WarmStart(train.init_from, train.init_mode == "adapt") if train.init_from and not begun else None
+        )
+        self._demos = Path(train.demos).expanduser() if train.demos and not begun else None
         if self._warm_start:
             given = self._warm_start.settings(given) | given
         settings = resolve(given)
@@ -57,17 +64,32 @@ class Plan:
         self.arm = cell.arm if cell else None
         self._env = make_env(settings, cell)
         self.settings = _completed(cell.settings if cell else settings, Interface.of(self._env))
-        portable = _portable(self.settings)
+        portable = portable_form(self.settings)
         self._identity = Identity(storable(portable), self.arm.model_dump() if self.arm else None)
-        self._learner = Learner(portable, self._env, self.arm)
+        self.learner = Learner(portable, self._env, self.arm)
         self._stored()
         if self._warm_start:
-            self._warm_start.refuse_mismatch(self.settings, self.arm, self._learner)
+            self._warm_start.refuse_mismatch(self.settings, self.arm, self.learner)
+        if self._demos:
+            card = read_card(self._demos)
+            card.refuse_mismatch("train.demos", self.settings, self.arm, self.learner.interface, *FIXED, *REWARD)
+            if not any(read_episodes(self._demos)):
+                raise Refused(f"train.demos: {self._demos} holds no episode")
         if cell:
             cell.check_reach()
+        if self.arm and not stored:
+            Description(self.settings.robot.name).check_meshes()
+        if cell and settings.senses.arrays and not settings.on_topics:
+            self._env.reset(seed=0)  # refuses a task that cannot simulate them
 
-    def train(self, site: Site, shutdown: threading.Event, watchers: Sequence[Watcher] = ()) -> Result:
-        run, settings, learner = self.run, self.settings, self._learner
+    def train(
+        self, site: Site, shutdown: threading.Event, watchers: Sequence[Watcher] = (), callbacks: Sequence[Any] = ()
+    ) -> Result:
+        run, settings, learner, called = self.run, self.settings, self.learner, None
+        if callbacks or settings.train.callbacks:
+            from rl_node.learning.callbacks import Callbacks  # loads torch
+
+            called = Callbacks(callbacks, settings, learner, self._env)
         with closing(self._env), threadpool_limits(1):  # the other cores collect and evaluate
             try:
                 with run.locked():
@@ -76,7 +98,7 @@ class Plan:
                     limit = (spec and spec.max_episode_steps) or settings.task.episode_steps or FALLBACK_EPISODE_STEPS
                     trainer = Trainer(run, survey, settings, learner, site, limit)
                     began = trainer.position
-                    reason = trainer.train(shutdown, watchers)
+                    reason = trainer.train(shutdown, watchers, called)
             except OSError as error:
                 cause = error.strerror or error
                 raise RlNodeError(f"cannot write to {run.path}: {cause}. Mend that and run again to resume") from None
@@ -108,8 +130,10 @@ class Plan:
             changed.write(run.path)
         if wanted.settings["robot.name"] == ARM_COPY and not (run.path / ARM_COPY).exists():
             Description(self.settings.robot.name).copy_to(run.path / ARM_COPY)
+        if self._demos and not survey.logged.episodes:
+            run.demos.copy_from(EpisodeLog(self._demos))
         if self._warm_start and not survey.checkpoint:
-            self._warm_start.copy_into(run, self.settings, self._learner)
+            self._warm_start.copy_into(run, self.settings, self.learner)
             survey = run.survey(repair=True)
         learnt = survey.checkpoint.position.steps if survey.checkpoint else 0
         if learnt:
@@ -124,11 +148,11 @@ class Plan:
 
 
 def _stored_settings(stored: Identity, run_dir: Path, given: Flat) -> Flat:
-    values = {key: value for key, value in stored.settings.items() if key != "autostart"}
+    values = dict(stored.settings)
     if values.pop("robot.backend") == "ros" and "robot.backend" not in given:
         raise Refused(f"{run_dir} was trained on a real arm's topics: add robot.backend=ros to go on there")
-    require_named_module(values["env.id"], given)
-    if values["robot.name"] == ARM_COPY:
+    own_code.require_named(values, given)
+    if stored_arm_name(values["robot.name"]) == ARM_COPY:
         values["robot.name"] = str(run_dir / ARM_COPY)
     return values
 
@@ -151,8 +175,8 @@ def _completed(settings: Settings, interface: Interface) -> Settings:
     return settings
 
 
-def _portable(settings: Settings) -> Settings:
+def portable_form(settings: Settings) -> Settings:
     """The settings as they are stored, with no path from this machine."""
-    values, source = settings.flat(), settings.train.init_from
-    arm = settings.robot.name.lower() if is_shipped(settings.robot.name) else ARM_COPY
-    return validate(values | {"robot.name": arm, "train.init_from": source and Path(source).absolute().name})
+    sources = settings.flat("train.init_from", "train.demos")
+    names = {key: source and Path(source).absolute().name for key, source in sources.items()}
+    return validate(settings.flat() | names | {"robot.name": stored_arm_name(settings.robot.name)})

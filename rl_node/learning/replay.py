@@ -1,6 +1,6 @@
 """The replay buffer, with hindsight relabelling. It is a function of the episode log, so it is never saved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,12 @@ class Samples(NamedTuple):
     rewards: np.ndarray
     terminal: np.ndarray
 
+    @classmethod
+    def shuffled(cls, parts: Sequence["Samples"], rng: np.random.Generator) -> "Samples":
+        pairs, *others = zip(*parts, strict=True)
+        order = rng.permutation(sum(map(len, others[0])))
+        return cls(np.concatenate(pairs, 1)[:, order], *(np.concatenate(part)[order] for part in others))
+
 
 class Replay:
     """A ring of the newest steps. Memory is taken only as it fills."""
@@ -38,6 +44,7 @@ class Replay:
         self._rewards = np.zeros(capacity, np.float32)
         self._failed = np.zeros(capacity, bool)  # terminal whatever the goal
         self._terminal = np.zeros(capacity, bool)
+        self._overloaded = np.zeros(capacity, bool)
         self._steps_left = np.zeros(capacity, np.int32)  # in the step's episode
         self._eventful = np.zeros(capacity, bool)
         self.clear()
@@ -61,7 +68,8 @@ class Replay:
         self._pairs[0, rows], self._pairs[1, rows] = observations[:-1], observations[1:]
         self._actions[rows], self._rewards[rows] = episode.actions[-count:], episode.rewards[-count:]
         self._steps_left[rows] = np.arange(count - 1, -1, -1)
-        self._terminal[rows] = self._failed[rows] = False
+        self._terminal[rows] = self._failed[rows] = self._overloaded[rows] = False
+        self._overloaded[rows[-1]] = episode.overloaded
         self._terminal[rows[-1]] = episode.terminated
         self._failed[rows[-1]] = episode.terminated and not episode.success
         low, high = float(episode.rewards.min()), float(episode.rewards.max())
@@ -83,9 +91,18 @@ class Replay:
         return self._pairs[0, : len(self)], self._pairs[1, : len(self)], self._actions[: len(self)]
 
     def sample(self, count: int, rng: np.random.Generator) -> Samples:
+        """A step that ran into the force limit is worth the worst reward for ever, whatever the goal."""
+        rows, samples = self._sample(count, rng)
+        if (overloaded := self._overloaded[rows]).any():
+            samples.rewards[overloaded] = self.reward_range[0] / (1 - (self._algo.gamma or 0))
+            samples.terminal[overloaded] = True
+        return samples
+
+    def _sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, Samples]:
         if not self._reward:
             rows = rng.integers(len(self), size=count)
-            return Samples(self._pairs.take(rows, 1), self._actions[rows], self._rewards[rows], self._terminal[rows])
+            pairs = self._pairs.take(rows, 1)
+            return rows, Samples(pairs, self._actions[rows], self._rewards[rows], self._terminal[rows])
         rows, goals, relabelled = self._draw(count * (CANDIDATES if self._algo.filter else 1), rng)
         if self._algo.filter:  # a goal that is met before the action teaches next to nothing
             met = self._reward(self._achieved[0].take(rows, 0), goals) >= self._met_reward
@@ -96,7 +113,7 @@ class Replay:
         pairs[:, :, self._slices["desired_goal"]] = goals
         rewards = self._reward(self._achieved[1].take(rows, 0), goals)
         terminal = self._failed[rows] | (rewards >= self._ending_reward)
-        return Samples(
+        return rows, Samples(
             pairs,
             self._actions.take(rows, 0),
             np.where(relabelled, rewards, self._rewards[rows]),

@@ -6,33 +6,37 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing
-from dataclasses import asdict
+from contextlib import ExitStack, closing, nullcontext
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from rl_node.config import Settings
 from rl_node.episode import Episode
 from rl_node.errors import Interrupted, RlNodeError
 from rl_node.learning.collector import Collector
+from rl_node.learning.exploration import exploration_for, perturbed
 from rl_node.learning.judge import Judge
 from rl_node.learning.learner import Learner
 from rl_node.policy import Policy
-from rl_node.rollout import NOT_FINITE, Exploration
+from rl_node.rollout import NOT_FINITE
 from rl_node.runs import durable
 from rl_node.runs.checkpoints import Checkpoint, Position
 from rl_node.runs.folder import LAST, Run, Survey
-from rl_node.scores import Outcome, Score
+from rl_node.runs.metrics import DETAILS
+from rl_node.scores import Outcome, Score, details_of
 from rl_node.worker import Site, Worker
+
+if TYPE_CHECKING:
+    from rl_node.learning.callbacks import Callbacks
 
 log = logging.getLogger(__name__)
 
-Watcher = Callable[[dict[str, float]], None]
+Watcher = Callable[[dict[str, Any]], None]
 
 POLL_SECONDS = 0.05
 OFFER_SECONDS = 0.25  # between policies handed to an arm that runs in real time
 MAX_UNJUDGED = 3
 MAX_FAULTY = 10  # episodes in a row that begin with a non-finite value
-GUIDE_FADE_STEPS, GUIDE_FLOOR = 15_000, 0.2
 
 
 class Trainer:
@@ -44,7 +48,7 @@ class Trainer:
         self._resources = ExitStack()
         self._saver = self._resources.enter_context(ThreadPoolExecutor(1))
         self._saving: Future | None = None
-        self._recent: list[Outcome] = []
+        self._recent: list[Episode] = []
         self._faulty = 0
 
         checkpoint = survey.checkpoint
@@ -55,9 +59,9 @@ class Trainer:
         self._saved_policies = checkpoint.policies if checkpoint else {}
         self._judge = Judge(run, settings, self._saved_policies)
 
-    def train(self, shutdown: threading.Event, watchers: Sequence[Watcher] = ()) -> str:
+    def train(self, shutdown: threading.Event, watchers: Sequence[Watcher], callbacks: "Callbacks | None") -> str:
         """Train until the budget is used, and say which it was. However it ends, the last whole state is saved."""
-        self._shutdown, self._watchers = shutdown, watchers
+        self._shutdown, self._watchers, self._callbacks = shutdown, watchers, callbacks
         with self._resources:
             if not self._reason_to_stop():
                 self._judges()  # the workers start up while the rest is made ready
@@ -68,7 +72,8 @@ class Trainer:
             self._judge.note_newest(actors[-1])
             durable.replace(self._run.path / LAST, actors[-1])
             try:
-                return self._loop()
+                with callbacks.running(self.position.steps) if callbacks else nullcontext():
+                    return self._loop()
             finally:
                 self._save()
                 self._finish_saving()
@@ -79,12 +84,12 @@ class Trainer:
         if self._settings.train.init_from and self._settings.eval.every_steps and not self.position.episodes:
             self._evaluate(self._actors[-1][0])
         if not self._reason_to_stop():
-            self._worker.offer(self._actors[-1][0])
+            self._offer()
             self._fill_replay()
         while not (reason := self._reason_to_stop()) or (self._settings.on_topics and not self._collector.idle):
             if not reason:
-                plans = [(actor, self._exploration(steps)) for actor, steps in self._actors]
-                self._collector.request(self._worker, self.position, plans)
+                plans = [(actor, exploration_for(n, self._settings, self._learner)) for actor, n in self._actors]
+                self._collector.request(self._collectors, self.position, plans)
             if self._settings.real_time:
                 self._learn(until=lambda: self._collector.ready)
             if not self._collector.ready:
@@ -96,26 +101,29 @@ class Trainer:
         return reason
 
     def _fill_replay(self) -> None:
-        for episode in self._run.inherited.episodes():
-            self._check_shutdown()
-            self._learner.inherited.add(episode)
+        for source, replay in ((self._run.inherited, self._learner.inherited), (self._run.demos, self._learner.demos)):
+            for episode in source.episodes():
+                self._check_shutdown()
+                replay.add(episode)
         every = self._settings.train.log_every_steps
         for episode in self._collector.before(self.position):
             self._check_shutdown()
             self._learner.add(episode)
             if episode.total_steps - episode.steps >= self.position.steps // every * every:
-                self._recent.append(Outcome.of(episode))
+                self._recent.append(episode)
 
     def _advance(self, episode: Episode) -> None:
         """Learn from one episode, and do what falls due at its end."""
         settings, before = self._settings, self.position.steps
         self._note_ending(episode)
         self._learner.add(episode)
-        self._recent.append(Outcome.of(episode))
+        self._recent.append(episode)
         self.position = Position(episode.number + 1, episode.total_steps, self._collector.seconds)
         if not settings.real_time:
             self._learn()
         self._settle()
+        if self._callbacks:
+            self._callbacks.replay(episode)
 
         def due(every: int | None) -> bool:
             return bool(every and self.position.steps // every > before // every)
@@ -150,19 +158,15 @@ class Trainer:
         self._actors.append((self._learner.policy(self.position.steps), self.position.steps))
         self._settled = (self.position, state, [actor for actor, _ in self._actors])
         if self._settings.real_time:
-            self._worker.offer(self._actors[-1][0])
+            self._offer()
 
-    def _exploration(self, steps: int) -> Exploration:
-        algo, warm = self._settings.algo, bool(self._settings.train.init_from)
-        approach = self._learner.approach if steps >= self._learner.survey_steps else None
-        guided = approach or self._learner.hints.guide
-        guide = algo.guide * max(1 - steps / GUIDE_FADE_STEPS, GUIDE_FLOOR) if guided else 0.0
-        if algo.learning_starts and steps <= algo.learning_starts and not warm:
-            return Exploration("random", guide, approach)
-        return Exploration("sampled" if algo.name == "sac" else algo.noise, 0.0 if warm else guide, approach)
+    def _offer(self) -> None:
+        self._collectors[0].offer(perturbed(self._actors[-1][0], self._settings))
 
     def _reason_to_stop(self) -> str:
         train = self._settings.train
+        if self._callbacks and self._callbacks.stopped:
+            return "a callback"
         rate = self._run.metrics.latest.get("evaluations", {})
         judged_by_now = rate.get("steps", 0) <= self.position.steps
         if train.stop_at_success and judged_by_now and (rate.get("success_rate") or 0) >= train.stop_at_success:
@@ -177,11 +181,11 @@ class Trainer:
             self._await_evaluations()
 
     def _judges(self) -> list[Worker]:
-        """The workers that evaluate. When training waits for the result, the collector helps."""
-        settings, collector = self._settings, self._worker
+        """The workers that evaluate. When training waits for the result, the collectors help."""
+        settings, collectors = self._settings, self._collectors
         if settings.on_topics or not settings.eval.every_steps:
-            return [collector]
-        return [self._evaluator, collector] if settings.train.stop_at_success else [self._evaluator]
+            return collectors
+        return [self._evaluator, *collectors] if settings.train.stop_at_success else [self._evaluator]
 
     def _await_evaluations(self) -> None:
         while len(self._judge):
@@ -195,18 +199,21 @@ class Trainer:
             raise RlNodeError(f"{NOT_FINITE} at the start of {self._faulty} episodes in a row")
 
     def _report(self, record: bool) -> None:
-        progress = {
+        progress: dict[str, Any] = {
             "steps": self.position.steps,
             "seconds": self.position.seconds,
             "budget": self._settings.train.steps,
         }
         if record:
             agent, learning_rate = self._learner.agent, self._settings.algo.learning_rate
-            progress |= asdict(Score.of(self._recent)) | {"updates": agent.updates, "learning_rate": learning_rate}
-            progress |= agent.losses()
+            progress |= Score.of([*map(Outcome.of, self._recent)]).brief() | agent.losses()
+            progress |= {"updates": agent.updates, "learning_rate": learning_rate}
+            details = details_of(self._recent, bool(self._settings.ros.steer))
+            if details := details | (self._callbacks.logged() if self._callbacks else {}):
+                progress[DETAILS] = details
             self._recent.clear()
             if self._run.metrics.add("progress", progress):
-                self._worker.report(progress)
+                self._collectors[0].report(progress)
         for watcher in self._watchers:
             watcher(progress)
 
@@ -241,12 +248,19 @@ class Trainer:
             raise Interrupted
 
     @cached_property
-    def _worker(self) -> Worker:
-        return self._start_worker(self._site)
+    def _collectors(self) -> list[Worker]:
+        train = self._settings.train
+        if train.collectors > train.policy_lag:
+            log.warning(
+                "only train.policy_lag=%d of the collectors can be busy; a new run may raise it", train.policy_lag
+            )
+        return [self._start_worker(self._site) for _ in range(min(train.collectors, train.policy_lag))]
 
     @cached_property
     def _evaluator(self) -> Worker:
-        return self._start_worker(Site(self._site.settings, self._site.arm))
+        return self._start_worker(
+            Site(self._settings, self._site.arm, "rgb_array" if self._settings.eval.clips else None)
+        )
 
     def _start_worker(self, site: Site) -> Worker:
-        return self._resources.enter_context(closing(Worker(site, self._settings.train.max_restarts)))
+        return self._resources.enter_context(closing(site.start_worker()))

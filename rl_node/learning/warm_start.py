@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from rl_node.cell import Cell
-from rl_node.config import Flat, Settings, validate
+from rl_node.config import Flat, Settings, own_code, validate
 from rl_node.control import Arm
 from rl_node.env import ArmEnv
 from rl_node.errors import Refused
 from rl_node.learning.export import read_actor
-from rl_node.learning.learner import SHAPE, Learner
-from rl_node.policy import CARRIED, FIXED, Policy, require_named_module
+from rl_node.learning.learner import Learner
+from rl_node.policy import FIXED, REWARD, SHAPE, Policy
 from rl_node.rollout import Exploration, play
 from rl_node.runs.checkpoints import Checkpoint, Position, write_checkpoint
 from rl_node.runs.folder import START, Run
@@ -21,7 +21,6 @@ from rl_node.seeds import Stream, generator
 
 log = logging.getLogger(__name__)
 
-REWARD = ("task.reward", "task.tolerance", "env.id")  # critics and replay fit only where these agree
 REHEARSED_ARMS = 15  # four episodes each
 GAINS = (2.0, 50.0)  # 1/s
 DELAYS = (0.0, 0.15)  # s
@@ -29,48 +28,50 @@ CRITIC_STEPS = 2000  # that new critics learn from before they may change the ac
 
 
 class WarmStart:
-    def __init__(self, name: str) -> None:
-        self._name, self._policy = name, Policy.load(name)
+    def __init__(self, name: str, adapting: bool) -> None:
+        self._name, self._policy, self._adapting = name, Policy.load(name), adapting
+        self._actor = read_actor(self._policy.content)
+        if self._policy.card.squash != "tanh":
+            raise Refused(f"train.init_from: {name} comes from on-policy training, which is not supported")
         self._source = Run(Path(name).expanduser()) if Path(name).expanduser().is_dir() else None
 
     def settings(self, given: Flat) -> Flat:
         """What the new run takes over unless the user says otherwise."""
-        require_named_module(self._policy.card.settings["env.id"], given)
-        return {key: value for key, value in self._policy.trained_with(*CARRIED, *SHAPE).items() if key[:4] != "sim."}
+        taken = self._policy.carried(given) | self._policy.trained_with(*SHAPE)
+        taken = {key: value for key, value in taken.items() if not key.startswith("sim.")}
+        own_code.require_named(taken, given)
+        return taken
 
     def refuse_mismatch(self, settings: Settings, arm: Arm | None, learner: Learner) -> None:
-        card = self._policy.card
-        if card.arm and arm and (card.arm.joints, card.arm.chain) != (arm.joints, arm.chain):
-            raise Refused(f"train.init_from: robot.name is {card.arm.name} there, not {arm.name}")
-        for key, trained in self._policy.trained_with(*FIXED, *SHAPE).items():
-            if trained != (value := settings.flat()[key]):
-                raise Refused(f"train.init_from: {key} is {trained} there, not {value}")
-        if card.interface != learner.interface:
-            raise Refused(
-                f"train.init_from: its observations and actions are {card.interface}, not {learner.interface}"
-            )
+        same = [key for key in (*FIXED, *SHAPE) if key != "task.name" or self._adapting or not settings.task.padded]
+        self._policy.card.refuse_mismatch("train.init_from", settings, arm, learner.interface, *same)
 
     def copy_into(self, run: Run, settings: Settings, learner: Learner) -> None:
         """Copy all that the run needs, so that it resumes without its source."""
-        agent, source = learner.agent, self._source
+        agent, source, adapting = learner.agent, self._source, self._adapting
         fits = self._policy.trained_with(*REWARD) == settings.flat(*REWARD)
-        checkpoint = source.checkpoints.survey(every=False)[0] if source and fits else None
-        log.info("starting from the actor%s of %s", ", critics and replay" * bool(checkpoint), self._name)
+        checkpoint = source.checkpoints.survey(every=False)[0] if source and (fits or not adapting) else None
+        taken = (", critics and replay" if fits else " and critics") if checkpoint else ""
+        log.info("starting from the actor%s of %s", taken, self._name)
         if checkpoint:
             learner.restore(checkpoint.learner)
-        learner.adopt(read_actor(self._policy.content))
-        agent.log_alpha[:] = math.log(settings.algo.entropy_start)
+        if adapting or not checkpoint:
+            learner.adopt(self._actor)
+        if adapting or not fits:
+            agent.log_alpha[:] = math.log(settings.algo.entropy_start)
         first_actors = {f"actor-{index}": learner.policy(0) for index in range(settings.train.policy_lag)}
 
         for leftover in run.inherited.segments():
             leftover.unlink()
-        if source and checkpoint:
+        if source and checkpoint and fits:
             run.inherited.copy_from(source.log)
+        if checkpoint and (adapting or not fits):
             learner.release_normaliser()
-        if self._policy.card.arm:
+        rehearsed = adapting and self._policy.card.arm and not settings.senses.arrays and not settings.env.wrappers
+        if rehearsed:
             self._rehearse(run, settings, learner)
         agent.updates = agent.actor_from = 0
-        if not run.inherited.segments():
+        if not (checkpoint or rehearsed):
             agent.actor_from = round(CRITIC_STEPS * (settings.algo.updates_per_step or 1))
         write_checkpoint(run.path / START, Checkpoint(Position(), learner.state(), first_actors))
 

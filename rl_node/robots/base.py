@@ -6,12 +6,14 @@ from typing import Protocol
 import numpy as np
 
 from rl_node.control import Command, State
+from rl_node.robots.physics import Physics
 
 
 @dataclass(frozen=True)
 class Start:
     joints: np.ndarray  # rad
     object_pose: np.ndarray | None = None  # only a simulator can put the object there
+    physics: Physics | None = None  # nor vary these
 
 
 class Late(Exception):

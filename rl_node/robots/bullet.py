@@ -38,7 +38,8 @@ class Bullet:
         return {self.getJointInfo(body, index)[1].decode(): index for index in range(self.getNumJoints(body))}
 
     def link_indices(self, body: int) -> dict[str, int]:
-        return {self.getJointInfo(body, index)[12].decode(): index for index in range(self.getNumJoints(body))}
+        links = {self.getJointInfo(body, index)[12].decode(): index for index in range(self.getNumJoints(body))}
+        return {self.getBodyInfo(body)[0].decode(): -1} | links
 
     def close(self) -> None:
         if self.isConnected():

@@ -12,7 +12,9 @@ from rclpy.subscription import Subscription
 from std_msgs.msg import String
 
 from rl_node.cell import Cell
+from rl_node.control import Controller
 from rl_node.control.kinematics import Kinematics
+from rl_node.control.messages import WRENCH
 from rl_node.errors import Refused, Stopped
 from rl_node.ros.motors import Motors
 from rl_node.ros.names import Names
@@ -31,8 +33,12 @@ class Finding(NamedTuple):
 
 
 class Checks:
-    def __init__(self, node: Node, cell: Cell, names: Names, sensors: Sensors, motors: Motors) -> None:
-        self._node, self._names, self._sensors, self._motors = node, names, sensors, motors
+    """Opens the arm's topics, which it hands on to whoever moves the arm."""
+
+    def __init__(self, node: Node, cell: Cell) -> None:
+        self._node, self.names = node, Names(cell.arm, cell.settings)
+        self.sensors = Sensors(node, cell.settings, self.names, cell.contract)
+        self.motors = Motors(node, cell.settings, self.names, cell.arm, cell.contract.needs.grip != "unused")
         self.cell, self._started = cell, time.monotonic()
         self._descriptions = inbox(node, String, cell.settings.ros.robot_description, LATCHED)
         self._description_fault: str | None = None
@@ -41,7 +47,7 @@ class Checks:
         return [finding.fault for finding in self.run() if finding.fault]
 
     def run(self) -> Iterator[Finding]:
-        sensors, settings = self._sensors, self.cell.settings
+        sensors, settings = self.sensors, self.cell.settings
         sensors.poll()
         if settings.use_sim_time and not settings.ros.lockstep:
             yield Finding(
@@ -49,8 +55,10 @@ class Checks:
             )
         for subscription in sensors.joint_inboxes[: 1 + (sensors.needs.grip == "action")]:
             yield self._published(subscription, "ros.joint_states or ros.gripper_states")
-        if sensors.needs.object:
-            yield self._published(sensors.object_inbox, "ros.object_pose")
+        if sensors.tracker and sensors.tracker.inbox:
+            yield self._published(sensors.tracker.inbox, "ros.object_pose")
+        for name, subscription in sensors.sense_inboxes.items():
+            yield self._published(subscription, "ros.wrench" if name == WRENCH else "a remapping")
         yield Finding("estop QoS", self._estop_qos())
         if sensors.arrivals:
             yield from self._state()
@@ -71,15 +79,15 @@ class Checks:
         return Finding(topic, f"nothing publishes {kind} on {topic}: {found}, or set {key} or the namespace")
 
     def _estop_qos(self) -> str | None:
-        topic = self._sensors.estop_inboxes[0].topic_name
+        topic = self.sensors.estop_inboxes[0].topic_name
         for info in self._node.get_publishers_info_by_topic(topic):
             if info.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT:
                 return f"{info.node_name} publishes {topic} best-effort, which would not be heard: make it reliable"
         return None
 
     def _state(self) -> Iterator[Finding]:
-        sensors, contract = self._sensors, self.cell.contract
-        missing = [name for name in self._names.joints if name not in sensors.names_heard]
+        sensors, contract = self.sensors, self.cell.contract
+        missing = [name for name in self.names.joints if name not in sensors.names_heard]
         heard = ", ".join(sorted(sensors.names_heard))
         fault = (
             f"the joint states lack {', '.join(missing)}; they name {heard}: set ros.joint_names, or a driver preset"
@@ -90,6 +98,9 @@ class Checks:
             return
         try:
             state = sensors.state()
+            Controller(contract).watch_force(state)
+            if sensors.tracker:
+                sensors.tracker.hidden()
         except Stopped as cause:
             yield Finding("state, clock and estop", str(cause))
             return
@@ -97,8 +108,8 @@ class Checks:
         yield Finding("workspace", contract.outside(state.joints))
 
     def _rate(self) -> str | None:
-        arrivals, wanted = self._sensors.arrivals, self.cell.settings.control.rate
-        if time.monotonic() - self._sensors.first_heard < LISTEN_SECONDS:
+        arrivals, wanted = self.sensors.arrivals, self.cell.settings.control.rate
+        if time.monotonic() - self.sensors.first_heard < LISTEN_SECONDS:
             return "the joint states have only just begun"
         recent = [moment for moment in arrivals if moment > arrivals[-1] - 2 * LISTEN_SECONDS]
         if (len(recent) - 1) >= RATE_SLACK * wanted * (recent[-1] - recent[0]) > 0:
@@ -106,18 +117,16 @@ class Checks:
         return f"the joint states come slower than control.rate={wanted:g} Hz: publish them faster"
 
     def _controllers(self) -> Iterator[Finding]:
-        topic = self._node.resolve_topic_name(self._names.commands)
-        kind, key = (
-            ("JointTrajectory", "trajectory") if self._motors.interpolates else ("Float64MultiArray", "position")
-        )
+        topic = self._node.resolve_topic_name(self.names.commands)
+        kind, key = ("JointTrajectory", "trajectory") if self.motors.interpolates else ("Float64MultiArray", "position")
         yield Finding("controller", self._listener(topic, kind, f"ros.{key}_topic or ros.controller"))
         others = [info.node_name for info in self._node.get_publishers_info_by_topic(topic)]
         fault = f"something else commands the arm on {topic} ({', '.join(others)}): stop or deactivate it"
         yield Finding("sole commander", fault if others else None)
-        if client := self._motors.gripper_client:
+        if client := self.motors.gripper_client:
             fault = "no server offers the gripper's action: start it, or set ros.gripper_action"
             yield Finding("gripper", None if client.server_is_ready() else fault)
-        elif self._motors.uses_gripper:
+        elif self.motors.uses_gripper:
             topic = self._node.resolve_topic_name(self.cell.settings.ros.gripper_topic)
             yield Finding("gripper", self._listener(topic, "Float64MultiArray", "ros.gripper_topic"))
 
@@ -136,14 +145,16 @@ class Checks:
 
     def _compare(self, urdf: str) -> str | None:
         """Two arms move alike if their joint axes are the same lines in space, whatever their link frames."""
-        from rl_node.robots.description import chain_of
+        from rl_node.robots.skeleton import read_skeleton
 
         try:
-            theirs = Kinematics(chain_of(ElementTree.fromstring(urdf), self._names.joints, None, [0, 0, 0]))
+            theirs = Kinematics(
+                read_skeleton(ElementTree.fromstring(urdf), self.names.joints, self.names.base_frame).chain
+            )
         except (Refused, ElementTree.ParseError):
             return None  # it describes something else; the joint names are checked on their own
-        errors = np.abs(theirs.screws() - self.cell.contract.kinematics.screws()).max(axis=0)
+        errors = np.abs(theirs.screws() - Kinematics(self.cell.arm.chain).screws()).max(axis=0)
         if errors.max() < AXIS_TOLERANCE:
             return None
-        joint = self._names.joints[int(np.argmax(errors >= AXIS_TOLERANCE))]
+        joint = self.names.joints[int(np.argmax(errors >= AXIS_TOLERANCE))]
         return f"robot_description has other kinematics than {self.cell.arm.name}, from {joint} on: train for this arm"

@@ -7,12 +7,13 @@ from itertools import count
 from typing import Any, Literal
 
 import numpy as np
-from geometry_msgs.msg import Point, PoseStamped, Vector3
+from geometry_msgs.msg import PoseStamped, Vector3
 from rclpy.node import Node
 from std_msgs.msg import ColorRGBA, Empty, String
 from visualization_msgs.msg import Marker, MarkerArray
 
-from rl_node.ros.runtime import LATCHED, RELIABLE, drain, pose_values
+from rl_node.ros.names import Names
+from rl_node.ros.runtime import LATCHED, RELIABLE, drain, to_stamp
 
 Ending = Literal["reached", "timed_out", "cancelled", "replaced", "refused", "stopped"]
 
@@ -27,9 +28,12 @@ class Goal:
 
 
 class Goals:
-    def __init__(self, node: Node, topic: str, objection: Callable[[np.ndarray, str], str | None]) -> None:
+    def __init__(
+        self, node: Node, topic: str, names: Names, objection: Callable[[np.ndarray, str], str | None]
+    ) -> None:
         """`objection` gives the reason to refuse a point in a frame, or None."""
         self._node, self._objection, self._ids = node, objection, count(1)
+        self._names = names
         self.current: Goal | None = None
         self._results = node.create_publisher(String, "~/result", RELIABLE)
         self._progress = node.create_publisher(String, "~/progress", RELIABLE)
@@ -60,7 +64,8 @@ class Goals:
             self.current = goal
 
     def _new(self, message: PoseStamped) -> Goal:
-        return Goal(next(self._ids), [message.header.stamp.sec, message.header.stamp.nanosec], pose_values(message)[:3])
+        stamp = message.header.stamp
+        return Goal(next(self._ids), [stamp.sec, stamp.nanosec], self._names.in_cell(message))
 
     def _conclude(self, goal: Goal, ending: Ending, reason: str) -> None:
         self._results.publish(_as_json(goal, result=ending, reason=reason))
@@ -76,8 +81,8 @@ def _as_json(goal: Goal, **more: Any) -> String:
 class Markers:
     """The workspace and the goal, for RViz."""
 
-    def __init__(self, node: Node, frame: str) -> None:
-        self._publisher, self._frame = node.create_publisher(MarkerArray, "~/markers", LATCHED), frame
+    def __init__(self, node: Node, names: Names) -> None:
+        self._publisher, self._names = node.create_publisher(MarkerArray, "~/markers", LATCHED), names
 
     def show(self, workspace: np.ndarray, goal: np.ndarray | None, tolerance: float) -> None:
         box = self._marker("workspace", Marker.CUBE, workspace.mean(axis=0), workspace[1] - workspace[0])
@@ -88,6 +93,6 @@ class Markers:
 
     def _marker(self, name: str, shape: int, centre: np.ndarray, size: np.ndarray) -> Marker:
         marker = Marker(ns=name, type=shape, scale=Vector3(**dict(zip("xyz", size.tolist(), strict=True))))
-        marker.header.frame_id = self._frame
-        marker.pose.position = Point(**dict(zip("xyz", centre.tolist(), strict=True)))
+        placed = self._names.message(centre, to_stamp(0))
+        marker.header, marker.pose = placed.header, placed.pose
         return marker

@@ -1,5 +1,6 @@
 """The lifecycle node that `rl_train`, `rl_policy` and the topic env share: inactive until someone activates it."""
 
+import json
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from rclpy.parameter import Parameter
 from std_msgs.msg import String
 
 from rl_node.config import Settings
+from rl_node.config.yaml_file import FREE_FORM
 from rl_node.errors import Interrupted
 from rl_node.ros.runtime import LATCHED, RELIABLE, new_context
 
@@ -38,7 +40,8 @@ class GatedNode(LifecycleNode):
 
         for key, value in settings.flat().items():
             if value is not None and key != "use_sim_time":
-                self.declare_parameter(key, value, ParameterDescriptor(read_only=True), ignore_override=True)
+                shown = json.dumps(value) if key in FREE_FORM else value
+                self.declare_parameter(key, shown, ParameterDescriptor(read_only=True), ignore_override=True)
         self._status_topic = self.create_publisher(String, "~/status", LATCHED)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", RELIABLE)
         self.create_timer(1.0, self._diagnose, clock=Clock(clock_type=ClockType.STEADY_TIME))

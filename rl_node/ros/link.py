@@ -10,14 +10,12 @@ import numpy as np
 
 from rl_node.cell import Cell
 from rl_node.control import Command, Controller, State
-from rl_node.control.controller import Blocked
+from rl_node.control.controller import Blocked, Overloaded
 from rl_node.errors import Stopped
 from rl_node.robots import Late
 from rl_node.ros.checks import Checks
 from rl_node.ros.lifecycle import GatedNode
-from rl_node.ros.motors import Motors
-from rl_node.ros.names import Names
-from rl_node.ros.sensors import Sensors
+from rl_node.ros.motors import commands_a_period
 from rl_node.ros.timing import Timing
 
 LEAD = 0.003  # s before a command is due that its state is read, which leaves time to compute it
@@ -28,17 +26,14 @@ STAMP_EPSILON = 1e-6  # s
 
 class Link:
     def __init__(self, node: GatedNode, cell: Cell, controller: Controller) -> None:
-        settings, needs = cell.settings, cell.contract.needs
-        self.node, self.controller, self.names = node, controller, Names(cell.arm, settings)
-        self.sensors = Sensors(node, settings, self.names, needs)
-        self.motors = Motors(node, settings, self.names, cell.arm, needs.grip != "unused")
-        self.checks = Checks(node, cell, self.names, self.sensors, self.motors)
+        settings = cell.settings
+        self.node, self.controller, self.checks = node, controller, Checks(node, cell)
+        self.names, self.sensors, self.motors = self.checks.names, self.checks.sensors, self.checks.motors
         self.timing = Timing()
         self.period, self._timeout = cell.contract.period, settings.robot.state_timeout
         self._lockstep, self._dry_run = settings.ros.lockstep, settings.serve.dry_run
         self._clock: Callable[[], float] = self.sensors.now if settings.use_sim_time else time.monotonic
-        streamed = not (self.motors.interpolates or self._lockstep)
-        self._parts = max(round(settings.ros.position_rate * self.period), 1) if streamed else 1
+        self._parts = commands_a_period(settings)
         self._sent: np.ndarray | None = None  # the target that the arm has, while we command it
         self._published_at = self._sent_at = self._due = self._read_at = self._next_stamp = -math.inf
         self._stamp = 0.0  # of the state that was last handed out
@@ -63,6 +58,17 @@ class Link:
         state = self.read()
         self.controller.begin(state)
         self._sent = None
+        if self.sensors.tracker:
+            self.sensors.tracker.await_new()
+        return state
+
+    def with_object(self, state: State) -> State:
+        """That state or, if the object is hidden, the one in which it shows again. The arm rests until then."""
+        if tracker := self.sensors.tracker:
+            while tracker.hidden():
+                state = self.step(Command(self.controller.brake()), after_command=False)
+                self.controller.watch(state)
+            tracker.following = True
         return state
 
     def step(self, command: Command, after_command: bool = True) -> State:
@@ -78,8 +84,8 @@ class Link:
         self._sent_at, self._due = now, start + self.period
         if not self._dry_run:
             self.motors.grip(command.finger)
-        for part in range(1, self._parts + 1):
-            self._send(command.joints - (command.joints - origin) * (1 - part / self._parts))
+        for part, joints in enumerate(self._way(origin, command.joints), 1):
+            self._send(joints)
             self._wait_until(start + self.period * part / self._parts - LEAD * (part == self._parts))
         if self._lockstep:
             self.node.spin(0)
@@ -99,30 +105,32 @@ class Link:
         pause = 0.0 if self._lockstep else self.period / self._parts
         sleep_until = time.monotonic() + min(max(self._due - self._clock(), 0.0), self.period) * bool(pause)
         while limiter.moving:
-            origin, target = self._sent, limiter.brake()
-            for part in range(1, self._parts + 1):
+            for joints in self._way(self._sent, limiter.brake()):
                 time.sleep(max(sleep_until - time.monotonic(), 0.0))
                 self._sent_at, sleep_until = self._clock(), time.monotonic() + pause
-                self._send(target - (target - origin) * (1 - part / self._parts))
+                self._send(joints)
             self._due = self._sent_at + pause
-            with suppress(Stopped, Late):
+            try:
                 if self._lockstep:
                     self._await_state(self._caught_up)
                 self._stamp = self._look().stamp
-            if self.sensors.estop:
-                limiter.rest_at(self._sent)
+            except (Stopped, Late) as cause:
+                if self.sensors.estop or isinstance(cause, Overloaded):
+                    limiter.rest_at(self._sent)
 
     def release(self) -> None:
         """Brake, and stop commanding, so that something else may take the arm."""
         self.brake()
         self._sent = None
+        if self.sensors.tracker:
+            self.sensors.tracker.following = False
 
     def stop(self, cause: Exception) -> None:
         """Hold at once, and stay inactive. A blocked arm holds where it is, so that it ceases to push."""
         self._forget_old_target()
         if self._sent is not None and self.node.active:
             with suppress(Stopped):
-                self._sent = self._look().joints if isinstance(cause, Blocked) else self._sent
+                self._sent = self.sensors.state().joints if isinstance(cause, Blocked) else self._sent
             self._send(self._sent)
         self._sent = None
         self.stops += self.node.active
@@ -142,6 +150,9 @@ class Link:
         if time.monotonic() - self._published_at > self.period + 2 * self._timeout:
             self._sent = None
 
+    def _way(self, origin: np.ndarray, target: np.ndarray) -> list[np.ndarray]:
+        return [target - (target - origin) * (1 - part / self._parts) for part in range(1, self._parts + 1)]
+
     def _send(self, joints: np.ndarray) -> None:
         if not self._dry_run:
             self.motors.move(joints, self.period)
@@ -158,6 +169,7 @@ class Link:
                 time.sleep(QUICK_POLL)
                 self.sensors.poll()
         state = self.sensors.state()
+        self.controller.watch_force(state)
         if not self.node.active:
             raise Stopped("deactivated")
         return state
@@ -197,6 +209,7 @@ class Link:
         return self.timing.summary(self.period) | {
             "state_age_ms": round(1e3 * (self.sensors.now() - stamp), 1) if stamp and not self._lockstep else None,
             "limit_hits": self.controller.limiter.hits,
+            "rejected_poses": self.sensors.tracker.jumps if self.sensors.tracker else 0,
             "stops": self.stops,
             "late_steps": self.late_steps,
         }

@@ -30,6 +30,12 @@ def gripper_action_type() -> Any:
     return GripperCommand
 
 
+def commands_a_period(settings: Settings) -> int:
+    """A controller that jumps to each position is sent the way there in parts."""
+    streamed = settings.ros.controller == "position" and not settings.ros.lockstep
+    return max(round(settings.ros.position_rate / settings.control.rate), 1) if streamed else 1
+
+
 class Motors:
     def __init__(self, node: Node, settings: Settings, names: Names, arm: Arm, uses_gripper: bool) -> None:
         self._node, self._ros, self._names, self._gripper = node, settings.ros, names, arm.gripper

@@ -1,30 +1,32 @@
-"""What a driver calls the arm's joints and base."""
+"""The driver's names and frames, in messages and topics."""
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import PoseStamped
 
 from rl_node.config import Settings
-from rl_node.control import Arm
+from rl_node.control import poses
+from rl_node.control.names import DriverNames
 from rl_node.errors import Refused
+from rl_node.ros.runtime import pose_message
 
 TOPIC_KEYS = (
     *("ros.joint_states", "ros.gripper_states", "ros.trajectory_topic", "ros.position_topic", "ros.gripper_topic"),
     *("ros.gripper_action", "ros.object_pose", "ros.goal", "ros.estop", "ros.reset_service", "ros.robot_description"),
+    *("ros.wrench", "ros.steer", "ros.success"),
 )
 
 
-class Names:
-    def __init__(self, arm: Arm, settings: Settings) -> None:
-        ros = settings.ros
-        self.joints = ros.joint_names or arm.joints
-        if len(set(self.joints)) != len(self.joints) or len(self.joints) != len(arm.joints):
-            raise Refused(f"ros.joint_names needs {len(arm.joints)} different names, one for each joint of {arm.name}")
-        self.finger = ros.finger_name or (arm.gripper.joints[0] if arm.gripper else None)
-        self.base_frame = ros.base_frame or arm.base_frame
-        self.commands = ros.trajectory_topic if ros.controller == "trajectory" else ros.position_topic
+class Names(DriverNames):
+    def in_cell(self, message: PoseStamped) -> np.ndarray:
+        """The position of a pose in the base frame."""
+        position = message.pose.position
+        return poses.place(self.mount, np.array([position.x, position.y, position.z]))
 
-    def frame_fault(self, frame: str) -> str | None:
-        """An empty frame is taken as the base frame."""
-        if frame.lstrip("/") in ("", self.base_frame):
-            return None
-        return f"is in frame {frame!r}, not {self.base_frame!r}: transform it, or set ros.base_frame"
+    def message(self, pose: np.ndarray, stamp: Time) -> PoseStamped:
+        """A position, or a pose, of the cell as topics carry it."""
+        whole = np.append(pose, poses.IDENTITY[len(pose) :])
+        return pose_message(poses.compose(poses.inverse(self.mount), whole), self.base_frame, stamp)
 
 
 def refuse_absolute_topics(settings: Settings) -> None:

@@ -27,13 +27,13 @@ class TopicRobot:
     def __init__(self, node: GatedNode, cell: Cell, controller: Controller) -> None:
         self.node, self.link = node, Link(node, cell, controller)
         self.waited = 0.0
-        self._controller, self._settings = controller, cell.settings
+        self._controller, self._settings, self._task = controller, cell.settings, cell.task
         self._proceed = False
         if cell.settings.serve.dry_run:
             raise Refused("serve.dry_run is for serving: an env has to move its arm")
         if cell.settings.ros.reset == "service":
             self._reset_service = node.create_client(Trigger, cell.settings.ros.reset_service)
-        elif cell.settings.ros.reset == "operator":
+        if cell.settings.ros.reset == "operator" or cell.task.needs.achieved == "object":
             node.create_service(Trigger, "~/proceed", self._on_proceed)
 
     def activate(self) -> None:
@@ -50,14 +50,17 @@ class TopicRobot:
             self.waited += time.monotonic() - began
             try:
                 self._go_home(start.joints)
-                return self._restore_scene()
+                state = self._restore_scene(self._settings.ros.reset)
+                while self._out_of_bounds(state):
+                    state = self._restore_scene("operator", "put the object back in its region")
+                return state
             except Late:
                 continue
             except Stopped as cause:
                 self.stop(cause)
 
     def apply(self, command: Command) -> State:
-        return self.link.step(command)
+        return self.link.with_object(self.link.step(command))
 
     def hold(self) -> None:
         self.link.brake()
@@ -111,18 +114,22 @@ class TopicRobot:
         self._controller.watch(state)
         return state
 
-    def _restore_scene(self) -> State:
-        mode = self._settings.ros.reset
-        if mode == "home":
-            return self.link.read()
-        self.link.release()
-        if mode == "service":
-            self._call_reset_service()
-        else:
-            self._await_operator()
-        self.link.take_over()
-        self._settle()
-        return self.link.read()
+    def _restore_scene(self, mode: str, request: str = "restore the scene") -> State:
+        if mode != "home":
+            self.link.release()
+            if mode == "service":
+                self._call_reset_service()
+            else:
+                self._await_operator(request)
+            self.link.take_over()
+            self._settle()
+        elif tracker := self.link.sensors.tracker:  # the arm may have hidden the object on its way
+            tracker.await_new()
+        return self.link.with_object(self.link.read())
+
+    def _out_of_bounds(self, state: State) -> bool:
+        pose = state.object_pose if self._task.needs.achieved == "object" else None
+        return pose is not None and not self._task.can_start_from(pose)
 
     def _call_reset_service(self) -> None:
         client, deadline = self._reset_service, time.monotonic() + SERVICE_SECONDS
@@ -138,9 +145,9 @@ class TopicRobot:
         if not answer.result().success:
             raise Stopped(f"the reset service failed: {answer.result().message}")
 
-    def _await_operator(self) -> None:
+    def _await_operator(self, request: str) -> None:
         self._proceed, began = False, time.monotonic()
-        self.node.say("active: waiting for the operator to restore the scene and call ~/proceed")
+        self.node.say(f"active: waiting for the operator to {request} and call ~/proceed")
         try:
             while not self._proceed:
                 self._idle()

@@ -18,7 +18,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from rclpy.subscription import Subscription
 
-from rl_node.config import Flat
+from rl_node.config import Flat, override
 from rl_node.errors import Refused
 
 RELIABLE = QoSProfile(depth=100)
@@ -65,9 +65,10 @@ def given_parameters(name: str, ros_args: Sequence[str], namespace: str | None =
         values = {key: parameter.value for key, parameter in node.get_parameters_by_prefix("").items()}
     values.pop("start_type_description_service", None)
     values = {key: value for key, value in values.items() if value or key != "use_sim_time"}  # every node has it
-    return {
-        key.lower(): list(v) if isinstance(v, Sequence) and not isinstance(v, str) else v for key, v in values.items()
-    }
+    given: Flat = {}
+    for key, value in values.items():
+        given |= override(key, list(value) if isinstance(value, Sequence) and not isinstance(value, str) else value)
+    return given
 
 
 class _Unserved(CallbackGroup):
@@ -97,11 +98,6 @@ def seconds(stamp: Any) -> float:
 def to_stamp(moment: float, kind: type = Time) -> Any:
     whole, nanoseconds = divmod(round(moment * 1e9), 10**9)
     return kind(sec=whole, nanosec=nanoseconds)
-
-
-def pose_values(message: PoseStamped) -> np.ndarray:
-    position, rotation = message.pose.position, message.pose.orientation
-    return np.array([position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w])
 
 
 def pose_message(values: np.ndarray, frame: str, stamp: Time) -> PoseStamped:

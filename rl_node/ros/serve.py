@@ -26,14 +26,25 @@ STILL = 0.0005  # m a period, below which the tool and what it moves count as at
 REST_STEPS = 40  # at most, for that
 CLOSE_ENOUGH = 0.8  # share of the tolerance within which the arm brakes at once
 STEPS_INSIDE = 4  # or after this many steps in the rest of it
+WIRING = ("control.rate", "scene.mount", "senses.", "safety.max_force")  # fixed when the node starts
+
+
+def cell_to_serve(policy: Policy, given: Flat) -> Cell:
+    cell = policy.cell(given)
+    if cell.settings.env.wrappers:
+        raise Refused(
+            "the policy was trained through env.wrappers, which rl_policy cannot apply. "
+            "If they change neither observations nor actions, add env.wrappers=[]"
+        )
+    return cell
 
 
 class ArmServer:
     def __init__(self, node: GatedNode, policy: Policy, cell: Cell, given: Flat) -> None:
         self._node, self._policy, self._cell, self._given = node, policy, cell, given
         self._link = Link(node, cell, Controller(cell.contract))
-        self._goals = Goals(node, cell.settings.ros.goal, self._objection)
-        self._markers = Markers(node, self._link.names.base_frame)
+        self._goals = Goals(node, cell.settings.ros.goal, self._link.names, self._objection)
+        self._markers = Markers(node, self._link.names)
         self._actions = node.create_publisher(Float64MultiArray, "~/action", RELIABLE)
         node.on_start.append(self._goals.discard_waiting)
         self._show_goal()
@@ -53,13 +64,15 @@ class ArmServer:
                 self._goals.finish("stopped", str(cause))
 
     def swap(self, policy: Policy) -> None:
-        cell, old = policy.cell(self._given), self._cell
+        cell, old = cell_to_serve(policy, self._given), self._cell
         if self._goals.current:
             raise Refused("a goal is under way: wait for its result, or cancel it")
-        if (cell.arm.joints, cell.arm.chain) != (old.arm.joints, old.arm.chain):
+        if not cell.arm.moves_like(old.arm):
             raise Refused(f"it is for {cell.arm.name}, whose joints or kinematics differ from {old.arm.name}'s")
-        if (cell.contract.period, cell.contract.needs) != (old.contract.period, old.contract.needs):
-            raise Refused("it needs another control.rate or other topics than the running one: start a node for it")
+        if cell.contract.needs != old.contract.needs or cell.settings.flat(*WIRING) != old.settings.flat(*WIRING):
+            raise Refused(
+                "it needs another control.rate, mounting or other topics than the running one: start a node for it"
+            )
         self._policy, self._cell, self._link.checks.cell = policy, cell, cell
         self._link.controller = Controller(cell.contract)
         self._show_goal()
@@ -89,9 +102,11 @@ class ArmServer:
         state, inside, shown = link.take_over(), STEPS_INSIDE, None
         if outside := self._cell.contract.outside(state.joints):
             return goals.finish("refused", outside)
+        state = link.with_object(state)
         while goal := goals.current:
             if goal is not shown:
                 self._show_goal()
+                self._policy.reset()
                 shown = goal
             distance, tolerance = self._distance(state), self._cell.task.tolerance
             goals.report(distance, link.period)
@@ -122,7 +137,7 @@ class ArmServer:
     def _follow(self, command: Command) -> State:
         state = self._link.step(command, after_command=False)
         self._link.controller.watch(state)
-        return state
+        return self._link.with_object(state)
 
     def _come_to_rest(self, state: State) -> State:
         """Brake, and wait for the arm to catch up, since a goal counts only if it is met at rest."""
@@ -195,7 +210,7 @@ def _policy_changer(swap: Callable[[Policy], None]) -> Callable[[list[Parameter]
 
 def serve(name: str | os.PathLike[str], given: Flat, ros_args: Sequence[str], shutdown: threading.Event) -> None:
     policy = Policy.load(name)
-    cell = policy.cell(given) if policy.card.arm else None
+    cell = cell_to_serve(policy, given) if policy.card.arm else None
     node = GatedNode("rl_policy", cell.settings if cell else policy.settings(given), ros_args, shutdown)
     server = ArmServer(node, policy, cell, given) if cell else VectorServer(node, policy)
     node.declare_parameter("policy", str(name), ignore_override=True)

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -10,13 +11,12 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 from geometry_msgs.msg import PoseStamped
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
@@ -33,9 +33,11 @@ from rl_node.control.audit import violations
 from rl_node.errors import Interrupted, Refused, Stopped
 from rl_node.evaluation.sil_report import Attempt, SilReport
 from rl_node.policy import Policy
+from rl_node.ros.motors import commands_a_period
 from rl_node.ros.names import Names, refuse_absolute_topics
-from rl_node.ros.runtime import LATCHED, RELIABLE, best_effort, drain, inbox, plain_node, pose_message, to_stamp
+from rl_node.ros.runtime import LATCHED, RELIABLE, best_effort, drain, inbox, plain_node, to_stamp
 from rl_node.ros.sensors import Sensors
+from rl_node.ros.serve import cell_to_serve
 
 START_SECONDS = 30.0  # for the nodes to start and pass their checks
 POLL = 0.02  # s
@@ -49,6 +51,7 @@ def _child(*arguments: str) -> Iterator[subprocess.Popen]:
     process = subprocess.Popen(
         [sys.executable, "-m", "rl_node", *arguments],
         stdout=2,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         preexec_fn=prctl and (lambda: prctl(SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)),
     )
     try:
@@ -64,7 +67,7 @@ class _Client:
     def __init__(self, node: Node, executor: SingleThreadedExecutor, cell: Cell, alive: Callable[[], None]) -> None:
         self._executor, self._cell, self._alive = executor, cell, alive
         settings, self._names = cell.settings, Names(cell.arm, cell.settings)
-        self._sensors = Sensors(node, settings, self._names, cell.contract.needs)
+        self._sensors = Sensors(node, settings, self._names, cell.contract)
         self._interpolates = settings.ros.controller == "trajectory"
         self._goals = node.create_publisher(PoseStamped, settings.ros.goal, RELIABLE)
         self._results = inbox(node, String, "rl_policy/result", RELIABLE)
@@ -96,6 +99,10 @@ class _Client:
         self._wait(answer.done, START_SECONDS)
         faults = self._cell.settings.sim
         self._wait(lambda: False, 0.1 + faults.latency + faults.jitter)
+        if tracker := self._sensors.tracker:
+            tracker.await_new()
+            with suppress(Stopped):
+                self._wait(lambda: not tracker.hidden(), START_SECONDS)
 
     def attempt(self, number: int, rng: np.random.Generator) -> Attempt:
         cell, states, results = self._cell, list[State](), list[dict[str, Any]]()
@@ -103,7 +110,7 @@ class _Client:
         if not (start := self._state()):
             return Attempt(np.full(3, np.nan), "stopped", self.status)
         goal = cell.task.draw_goal(rng, cell.contract.kinematics.tool(start.joints), start.object_pose)
-        self._goals.publish(pose_message(goal, self._names.base_frame, to_stamp(number)))
+        self._goals.publish(self._names.message(goal, to_stamp(number)))
 
         def concluded() -> bool:
             states.extend(filter(None, [self._state()]))
@@ -115,9 +122,7 @@ class _Client:
         self._wait(lambda: False, POLL)
         commands = drain(self._commands)
         targets = np.array([m.points[0].positions if self._interpolates else m.data for m, _ in commands])
-        streamed = not (self._interpolates or cell.settings.ros.lockstep)
-        parts = max(round(cell.settings.ros.position_rate * cell.contract.period), 1) if streamed else 1
-        result = results[-1]
+        parts, result = commands_a_period(cell.settings), results[-1]
         judged = targets[:-1] if result["result"] == "stopped" else targets  # a stop holds at once
         intervals = np.diff([arrived for _, arrived in commands][::parts])
         broken = violations(cell.contract.limits, judged, parts)
@@ -143,7 +148,9 @@ class _Client:
 
 
 def run_sil(policy: Policy, given: Flat, ros_args: Sequence[str], shutdown: threading.Event) -> SilReport:
-    cell = policy.cell(given)
+    if not policy.settings(given).sil.external:
+        given = given | {"ros.object_frame": None}  # rl_sim publishes no TF
+    cell = cell_to_serve(policy, given)
     settings, private = cell.settings, not cell.settings.sil.external
     if settings.serve.dry_run:
         raise Refused("serve.dry_run moves nothing, so sil would have nothing to judge")
@@ -154,7 +161,7 @@ def run_sil(policy: Policy, given: Flat, ros_args: Sequence[str], shutdown: thre
         ros_args = ["-r", f"__ns:={space}", "-r", f"/clock:={space}/clock", "-r", f"/diagnostics:={space}/diagnostics"]
     with ExitStack() as stack:
         config = Path(stack.enter_context(tempfile.TemporaryDirectory()), "settings.yaml")
-        config.write_text(yaml.safe_dump(settings.flat() | {"autostart": True}))
+        config.write_text(json.dumps(settings.flat() | {"autostart": True}, ensure_ascii=False), "utf-8")
         shared = ["--config", str(config), "--ros-args", *_remappings(ros_args), "--log-level", "error"]
         children = {"rl_sim": stack.enter_context(_child("sim", *shared))} if private else {}
         children["rl_policy"] = stack.enter_context(_child("serve", str(policy.path), *shared))

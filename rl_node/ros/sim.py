@@ -1,16 +1,18 @@
 """`rl_sim`: the PyBullet arm on the topics that a ros2_control arm has, with a network's faults on request."""
 
 import heapq
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseStamped, Vector3, WrenchStamped
 from rclpy.action import ActionServer
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -22,11 +24,12 @@ from trajectory_msgs.msg import JointTrajectory
 
 from rl_node.cell import Cell
 from rl_node.config.schema import SimSettings
-from rl_node.robots import Start
-from rl_node.robots.simulated import SimulatedRobot
+from rl_node.control import State, poses
+from rl_node.control.messages import WRENCH
+from rl_node.robots.simulated import noisy
 from rl_node.ros.motors import gripper_action_type
 from rl_node.ros.names import Names, refuse_absolute_topics
-from rl_node.ros.runtime import RELIABLE, plain_node, pose_message, pose_values, seconds, to_stamp
+from rl_node.ros.runtime import RELIABLE, plain_node, seconds, to_stamp
 
 NAMESPACE = "/sim"
 EPOCH = 1.0  # s at which simulated time starts, since a stamp of 0 means "none"
@@ -59,15 +62,23 @@ class Simulator:
         self._node, self._cell, self._settings = node, cell, (settings := cell.settings)
         self._names, self._rng = Names(cell.arm, settings), np.random.default_rng(settings.seed)
         self._network = Network(settings.sim, np.random.default_rng([settings.seed, 1]))
-        self.robot = SimulatedRobot(cell.contract, settings, cell.task.prop, settings.sim.gui)
+        self.robot = cell.simulator("human" if settings.sim.gui else None)
         self._restart(middle=True)
         self._owed_ticks = 0  # in lock-step
         self._muted = False
+        self._marker = poses.inverse(poses.from_rpy(settings.ros.object_offset))  # in the object's frame
+        self._next_pose, self._began = 0.0, time.monotonic()
 
         ros = settings.ros
         self._states = node.create_publisher(JointState, ros.joint_states, RELIABLE)
         self._gripper_states = ros.gripper_states and node.create_publisher(JointState, ros.gripper_states, RELIABLE)
         self._poses = cell.task.prop and node.create_publisher(PoseStamped, ros.object_pose, RELIABLE)
+        self._senses = {
+            name: node.create_publisher(
+                *(WrenchStamped, ros.wrench) if name == WRENCH else (Float64MultiArray, name), RELIABLE
+            )
+            for name in cell.contract.senses
+        }
         self._clock = settings.use_sim_time and node.create_publisher(Clock, "/clock", RELIABLE)
         self._listen(JointTrajectory, ros.trajectory_topic, self._on_trajectory)
         self._listen(Float64MultiArray, ros.position_topic, self._on_positions)
@@ -76,7 +87,7 @@ class Simulator:
         elif cell.arm.gripper:
             self._listen(Float64MultiArray, ros.gripper_topic, self._on_gripper, lossy=False)
         if settings.sim.gui:
-            self._listen(PoseStamped, ros.goal, lambda goal: self.robot.show_goal(pose_values(goal)[:3]))
+            self._listen(PoseStamped, ros.goal, lambda goal: self.robot.show_goal(self._names.in_cell(goal)))
         self._offer(Trigger, ros.reset_service, lambda _: self._place_object())
         self._offer(Trigger, "~/restart", lambda _: self._restart(middle=False))
         self._offer(SetBool, "~/block", lambda request: self.robot.block(request.data))
@@ -122,7 +133,7 @@ class Simulator:
         """A new start for arm and object. Simulated time begins again, as Gazebo's does."""
         start = self._cell.draw_start(self._rng)
         if middle and start.object_pose is None:
-            start = Start(self._cell.contract.joints_for(self._cell.task.start_region.mean(axis=0)))
+            start = replace(start, joints=self._cell.contract.joints_for(self._cell.task.start_region.mean(axis=0)))
         self.robot.reset(start)
 
     def _place_object(self) -> None:
@@ -175,20 +186,37 @@ class Simulator:
         return EPOCH + self.robot.time if self._clock or self._settings.ros.lockstep else time.time()
 
     def _publish(self) -> None:
-        state, stamp, faults = self.robot.state(), to_stamp(self._now()), self._settings.sim
+        state, stamp, faults = self.robot.measure(), to_stamp(self._now()), self._settings.sim
         if self._clock:
             self._clock.publish(Clock(clock=stamp))
         if self._muted:
             return
-        positions = state.joints + self._rng.normal(0, faults.noise, len(state.joints))
-        joints = list(zip(self._names.joints, positions.tolist(), self.robot.velocities(), strict=True))
+        state = noisy(state, self._rng, faults.noise, math.hypot(faults.noise, faults.pose_noise))
+        joints = list(zip(self._names.joints, state.joints.tolist(), self.robot.velocities(), strict=True))
         finger = [(self._names.finger, state.finger, 0.0)] if state.finger is not None else []
-        if state.object_pose is not None:
-            pose = state.object_pose + np.append(self._rng.normal(0, faults.noise, 3), np.zeros(4))
-            self._network.carry("pose", partial(self._poses.publish, pose_message(pose, self._names.base_frame, stamp)))
+        if state.object_pose is not None and self._camera_sees():
+            marker = self._names.message(poses.compose(state.object_pose, self._marker), stamp)
+            self._network.carry("pose", partial(self._poses.publish, marker))
+        self._publish_senses(state, stamp)
         if finger and self._gripper_states:
             self._publish_joints(self._gripper_states, finger, stamp)
         self._publish_joints(self._states, joints if self._gripper_states else [*joints, *finger], stamp)
+
+    def _camera_sees(self) -> bool:
+        faults, now = self._settings.sim, time.monotonic()
+        if now < self._next_pose:
+            return False
+        if faults.pose_rate:
+            self._next_pose = max(self._next_pose, now - 0.5 / faults.pose_rate) + 1 / faults.pose_rate
+        return (now - self._began) % faults.occlusion_every < faults.occlusion_every - faults.occlusion
+
+    def _publish_senses(self, state: State, stamp: Any) -> None:
+        for name, values in state.senses.items():
+            message = WrenchStamped() if name == WRENCH else Float64MultiArray(data=values.tolist())
+            if name == WRENCH:
+                parts = (Vector3(x=x, y=y, z=z) for x, y, z in values.reshape(2, 3).tolist())
+                message.header.stamp, (message.wrench.force, message.wrench.torque) = stamp, parts
+            self._network.carry(name, partial(self._senses[name].publish, message))
 
     def _publish_joints(self, publisher: Any, rows: Sequence[tuple], stamp: Any) -> None:
         order = self._rng.permutation(len(rows)) if self._settings.sim.shuffle else range(len(rows))

@@ -12,13 +12,14 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from rl_node.cell import Cell
-from rl_node.env import ArmEnv
+from rl_node.env import ArmEnv, wrapped
 from rl_node.errors import Interrupted
 from rl_node.ros.lifecycle import GatedNode
 from rl_node.ros.names import Names
 from rl_node.ros.robot import TopicRobot
 from rl_node.ros.runtime import RELIABLE, new_context
-from rl_node.worker import Site
+from rl_node.ros.steering import Marked, Steered
+from rl_node.worker import Site, Worker
 
 SHOW_EVERY = 0.02  # s between joint states of a simulator that runs many times faster than real time
 
@@ -72,10 +73,11 @@ class Shown(gymnasium.Wrapper):
 class RosSite(Site):
     """The node lives in the worker, beside the env, so that it answers however busy the learner is."""
 
-    def __init__(self, site: Site, name: str, ros_args: Sequence[str]) -> None:
+    def __init__(self, site: Site, name: str, ros_args: Sequence[str], person_alone: bool = False) -> None:
         super().__init__(site.settings, site.arm)
-        self._name, self._ros_args = name, list(ros_args)
+        self._name, self._ros_args, self._person_alone = name, list(ros_args), person_alone
         self._progress: Any = None
+        self._plain, self._has_worker = site, False
         new_context(ros_args).try_shutdown()  # refuse bad arguments and names now, before a run begins
         if site.arm:
             Names(site.arm, site.settings)
@@ -87,8 +89,16 @@ class RosSite(Site):
         node = GatedNode(self._name, settings, self._ros_args, ending)
         self._progress = node.create_publisher(String, "~/progress", RELIABLE)
         if on_topics:
-            return topic_env(Cell(settings, self.arm), node)
+            arm = topic_env(Cell(settings, self.arm), node)
+            steered = settings.ros.steer and self._name != "rl_eval"
+            env = Steered(arm, node, self._person_alone) if steered else arm
+            return wrapped(Marked(env, node, settings.ros.success) if settings.ros.success else env, settings)
         return Shown(super().open(restarted, ending), node, self.arm.joints if self.arm else [])
+
+    def start_worker(self) -> Worker:
+        """There is one node, so further collectors play without."""
+        site, self._has_worker = self._plain if self._has_worker and not self.settings.on_topics else self, True
+        return Worker(site, self.settings.train.max_restarts)
 
     def report(self, progress: dict[str, float]) -> None:
         if self._progress:

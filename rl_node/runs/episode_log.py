@@ -14,13 +14,13 @@ from rl_node.runs.records import append_record, scan
 
 SEGMENT_BYTES = 16 << 20
 ARRAYS = ("observations", "actions", "rewards", "actors", "states", "commands")
+INFO = "info."
 FACTS_LENGTH = struct.Struct("<I")
 
 
 def facts_of(episode: Episode) -> dict[str, Any]:
-    return {name: value for name, value in vars(episode).items() if name not in ARRAYS} | {
-        "return": episode.total_reward
-    }
+    facts = {name: value for name, value in vars(episode).items() if name not in (*ARRAYS, "infos", "film")}
+    return facts | {"return": episode.total_reward}
 
 
 def _split(payload: memoryview) -> tuple[dict[str, Any], memoryview]:
@@ -52,9 +52,11 @@ class EpisodeLog:
     def episodes(self) -> Iterator[Episode]:
         for segment in self.segments():
             for payload in scan(segment).payloads:
-                facts, arrays = _split(payload)
+                facts, content = _split(payload)
                 del facts["return"]
-                yield Episode(**facts, **safetensors.numpy.load(bytes(arrays)))  # type: ignore[arg-type]
+                arrays = safetensors.numpy.load(bytes(content))
+                facts |= {name: arrays.pop(name) for name in ARRAYS}
+                yield Episode(**facts, infos={name.removeprefix(INFO): arrays[name] for name in sorted(arrays)})
 
     def copy_from(self, other: "EpisodeLog") -> None:
         for segment in other.segments():
@@ -65,5 +67,6 @@ class EpisodeLog:
         if not self._segment or self._segment_bytes >= SEGMENT_BYTES:
             self._segment, self._segment_bytes = self._folder / f"{episode.number:09}.log", 0
         facts = json.dumps(facts_of(episode)).encode()
-        arrays = safetensors.numpy.save({name: getattr(episode, name) for name in ARRAYS})
+        infos = {INFO + name: values for name, values in episode.infos.items()}
+        arrays = safetensors.numpy.save({name: getattr(episode, name) for name in ARRAYS} | infos)
         self._segment_bytes += append_record(self._segment, FACTS_LENGTH.pack(len(facts)) + facts + arrays)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from rl_node.errors import Refused
+from rl_node.errors import Busy, Refused
 from rl_node.policy import Policy
 from rl_node.runs import durable
 from rl_node.runs.checkpoints import Checkpoint, Checkpoints, Damaged, Position, read_checkpoint
@@ -19,6 +19,8 @@ BEST = "policy.onnx"
 LAST = "last.onnx"
 START = "start"  # the checkpoint that `train.init_from` gave
 INHERITED = "inherited"  # and the episodes
+DEMOS = "demos"
+CLIPS = "clips"
 
 
 @dataclass
@@ -33,6 +35,7 @@ class Run:
         self.path = path
         self.log = EpisodeLog(path)
         self.inherited = EpisodeLog(path, INHERITED)
+        self.demos = EpisodeLog(path, DEMOS)
         self.checkpoints = Checkpoints(path)
         self.metrics = Metrics(path)
 
@@ -42,7 +45,7 @@ class Run:
         try:
             lock = FileLock(self.path / LOCK).acquire(timeout=0)
         except Timeout:
-            raise Refused(f"another trainer is using {self.path}") from None
+            raise Busy(f"another trainer is using {self.path}") from None
         with lock:
             yield
 
@@ -59,7 +62,8 @@ class Run:
             if path.exists() and not self.policy(path.name):
                 damaged[path] = f"{path.name} is damaged"
         episodes, problems = self.log.survey(repair)
-        problems += self.inherited.survey(repair)[1] + self.metrics.survey(episodes, repair)
+        problems += self.inherited.survey(repair)[1] + self.demos.survey(repair)[1]
+        problems += self.metrics.survey(episodes, repair)
         if repair:
             self.checkpoints.clear_unfinished()
             for path in damaged:

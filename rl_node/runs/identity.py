@@ -12,11 +12,12 @@ from rl_node.config import Flat, Settings, validate
 from rl_node.config.layers import nest
 from rl_node.config.yaml_file import read_yaml
 from rl_node.errors import Refused
+from rl_node.policy import SHAPE
 from rl_node.runs import durable
 from rl_node.runs.metrics import JOURNAL
 from rl_node.runs.records import holds_records
 
-FORMAT = 1
+FORMAT = 2
 IDENTITY = "run.json"
 CONFIG = "config.yaml"
 LOCK = ".lock"
@@ -24,9 +25,11 @@ LOCK = ".lock"
 BUDGET = ("train.steps", "train.minutes", "train.stop_at_success")
 # A run's data and weights mean nothing under other values of these.
 FROZEN = (
-    *("seed", "robot.backend", "control.", "scene.", "task.", "env.", "train.policy_lag", "train.init_from"),
-    *("algo.name", "algo.net_arch", "algo.normalize", "algo.differences", "algo.features"),
+    *("seed", "robot.backend", "control.", "scene.", "senses.", "task.", "env.", "ros.success"),
+    *("train.policy_lag", "train.init_", "train.demos", "algo.baseline", *SHAPE),
 )
+# Where and how a run is played and watched. They change no result, and are not stored.
+MEANS = ("train.collectors", "train.address", "train.wandb")
 
 
 def digest(value: Any) -> str:
@@ -34,8 +37,9 @@ def digest(value: Any) -> str:
 
 
 def storable(settings: Settings) -> Flat:
-    """No stored file may make an arm move, so `autostart` is left out; so is what only other commands read."""
-    return {key: value for key, value in settings.flat().items() if not key.startswith(("autostart", "sil.", "serve."))}
+    """No stored file may make an arm move, so `autostart` and steering are left out, with what others read."""
+    left_out = ("autostart", "sil.", "serve.", "ros.steer", *MEANS)
+    return {key: value for key, value in settings.flat().items() if not key.startswith(left_out)}
 
 
 def default_folder(preset: str, settings: Settings) -> Path:

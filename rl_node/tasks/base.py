@@ -1,16 +1,15 @@
 """What all tasks share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rl_node.config import Flat, Settings
-from rl_node.control import Arm, Contract, Needs, Observation
+from rl_node.control import Arm, Contract, Needs, Observation, State
 from rl_node.errors import Refused
-from rl_node.tasks.hints import Hints
+from rl_node.tasks.hints import Hints, Moves, Script
 
 MAX_DRAWS = 1000
 
@@ -26,6 +25,7 @@ def draw(rng: np.random.Generator, box: np.ndarray) -> np.ndarray:
 
 
 class Task(ABC):
+    family = "reach"  # whose preset gives the defaults
     needs = Needs()
     prop: Any = None  # what a simulator puts on the table
 
@@ -48,14 +48,30 @@ class Task(ABC):
     def propose_goal(self, rng: np.random.Generator, object_pose: np.ndarray | None) -> np.ndarray:
         return draw(rng, self.goal_region)
 
-    def draw_goal(self, rng: np.random.Generator, tool: np.ndarray, object_pose: np.ndarray | None) -> np.ndarray:
-        """A goal that is not met already."""
+    def draw_goal(
+        self, rng: np.random.Generator, tool: np.ndarray, object_pose: np.ndarray | None, nearby: bool = False
+    ) -> np.ndarray:
+        """A goal that is not met already. One that is `nearby` is within half the goal region's width of the start."""
         achieved = object_pose[:3] if self.needs.achieved == "object" and object_pose is not None else tool
-        for _ in range(MAX_DRAWS):
+        for draws in range(MAX_DRAWS):
             goal = self.propose_goal(rng, object_pose)
-            if not self.success(achieved, goal):
+            apart = np.abs(goal - achieved)[:2] - np.ptp(self.goal_region, axis=0)[:2] / 2
+            if not self.success(achieved, goal) and not (nearby and draws < MAX_DRAWS / 2 and apart.max() > 0):
                 return goal
         raise Refused("every goal is met from the start: widen task.goal_region or lower task.tolerance")
+
+    def can_start_from(self, object_pose: np.ndarray) -> bool:
+        """Whether the object lies where episodes begin or end."""
+        boxes = np.concatenate([self.start_region, self.goal_region])
+        return bool(self.distance(object_pose[:3], object_pose[:3].clip(boxes.min(0), boxes.max(0))) < self.tolerance)
+
+    def sense(self, name: str, state: State) -> np.ndarray:
+        """What the topic of that name, in `senses.arrays`, would carry in a simulated state."""
+        raise Refused(f"senses.arrays: simulating {name} needs a task of your own with a `sense` method")
+
+    def script(self, observation: Observation, rng: np.random.Generator) -> Script:
+        """Solves the task, for `rl_node record`."""
+        raise Refused(f"{type(self).__name__} has no `script` method: record a policy or a person")
 
     def distance(self, achieved: np.ndarray, goal: np.ndarray) -> np.ndarray:
         offset = achieved - goal
@@ -70,17 +86,19 @@ class Task(ABC):
 
     def hints(self) -> Hints:
         layout = self.contract.layout
+        oblong = self.prop == "object" and self.scene.object_size[0] != self.scene.object_size[1]
         hints = Hints(
             tool=layout["tool"].start,
-            object=layout["object"].start if self.needs.object else None,
-            ignore=layout["object_heading"],
+            object=layout["object"].start if layout["object"] else None,
+            ignore=layout["object_heading"][2 * oblong :],
         )
         if not self.contract.moves_tool:
             return hints
+        vectors = ["lag", "last_step", "step_before", *["object_heading"] * oblong]
         return replace(
             hints,
-            mirrors=dict(enumerate(self.goal_region.mean(axis=0)[:2])),
-            vectors=[layout[name].start for name in ("lag", "last_step", "step_before")],
+            mirrors={} if self.contract.observed_senses else dict(enumerate(self.goal_region.mean(axis=0)[:2])),
+            vectors=[layout[name].start for name in vectors],
             guide=getattr(self, "guide", None),
         )
 
@@ -89,12 +107,24 @@ class Task(ABC):
 
     def move_to(
         self, observation: Observation, point: np.ndarray, within: float, *grip: float, steps: int = 30
-    ) -> Generator[np.ndarray, Observation, Observation]:
+    ) -> Moves:
         """Part of a guide: the actions that bring the tool's target `within` (m) of a point."""
         for _ in range(steps):
-            error = point - self.part(observation, "tool") - self.part(observation, "lag")
-            if np.linalg.norm(error) < within:
+            if self.distance(self.target(observation), point) < within:
                 break
-            action = error / (2 * self.contract.tool_step)
-            observation = yield np.append(action / max(np.abs(action).max(), 1.0), grip)
+            observation = yield self.towards(observation, point, *grip)
         return observation
+
+    def towards(self, observation: Observation, point: np.ndarray, *grip: float) -> np.ndarray:
+        action = np.zeros(self.contract.action_size)
+        action[:3] = (point - self.target(observation)) / (2 * self.contract.tool_step)
+        action /= max(np.abs(action).max(), 1.0)
+        action[3 : 3 + len(grip)] = grip
+        return action
+
+    def target(self, observation: Observation) -> np.ndarray:
+        return self.part(observation, "tool") + self.part(observation, "lag")
+
+    def stay_at(self, observation: Observation, point: np.ndarray, *grip: float) -> Script:
+        while True:
+            observation = yield self.towards(observation, point, *grip)

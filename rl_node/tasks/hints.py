@@ -8,6 +8,7 @@ import numpy as np
 from rl_node.control import Observation
 
 Script = Generator[np.ndarray, Observation, None]
+Moves = Generator[np.ndarray, Observation, Observation]  # part of a script; returns the observation at its end
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ TOOL_START = 0.05  # m above the socket
 class Insert(Task):
     """The goal lies on the floor of the hole, so a tip within the tolerance of it is `DEPTH` deep."""
 
+    family = "insert"
     needs = Needs(object=True)
     prop = "socket"
 
@@ -44,3 +45,8 @@ class Insert(Task):
         mouth = self.part(observation, "object")
         observation = yield from self.move_to(observation, mouth + [0, 0, 0.01], 0.0005)
         yield from self.move_to(observation, mouth - [0, 0, rng.uniform(0, SOCKET_HEIGHT)], 0.003, steps=10)
+
+    def script(self, observation: Observation, rng: np.random.Generator) -> Script:
+        above = self.part(observation, "object") + [0, 0, 0.01]
+        observation = yield from self.move_to(observation, above, 0.0003, steps=50)
+        yield from self.stay_at(observation, observation["desired_goal"] + [0, 0, self.tolerance / 2])

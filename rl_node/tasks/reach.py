@@ -3,8 +3,9 @@
 import numpy as np
 
 from rl_node.config import Flat, Settings
-from rl_node.control import Arm
+from rl_node.control import Arm, Observation
 from rl_node.tasks.base import Task, draw, region
+from rl_node.tasks.hints import Script
 
 
 class Reach(Task):
@@ -16,3 +17,6 @@ class Reach(Task):
 
     def draw_start(self, rng: np.random.Generator) -> tuple[np.ndarray, None]:
         return draw(rng, self.start_region), None
+
+    def script(self, observation: Observation, rng: np.random.Generator) -> Script:
+        return self.stay_at(observation, observation["desired_goal"])

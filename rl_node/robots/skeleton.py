@@ -1,0 +1,105 @@
+"""What PyBullet reads in a URDF: the chain of joints to the tool, and their limits."""
+
+import copy
+import math
+import re
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from rl_node.control import poses
+from rl_node.control.arm import Chain
+from rl_node.errors import Refused
+from rl_node.logs import redirected
+from rl_node.robots.bullet import Bullet
+
+# PyBullet would give a link that is only a frame a mass of 1 kg.
+NO_MASS = '<inertial><mass value="1e-4"/><inertia ixx="1e-8" iyy="1e-8" izz="1e-8" ixy="0" ixz="0" iyz="0"/></inertial>'
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    joints: list[str]
+    base_frame: str
+    base_pose: np.ndarray  # in the URDF's root link
+    chain: Chain  # in the base frame
+    low: list[float]
+    high: list[float]
+    speed: list[float]  # infinite where the URDF gives none
+
+
+def load_urdf(bullet: Bullet, robot: ElementTree.Element, pose: np.ndarray = poses.IDENTITY) -> int:
+    links = {link.get("name"): link for link in robot.findall("link")}
+    for link in links.values():
+        if link.find("inertial") is None:
+            link.append(ElementTree.fromstring(NO_MASS))
+    for joint in robot.findall("joint"):
+        for end in (*joint.findall("parent"), *joint.findall("child")):
+            if end.get("link") not in links:
+                raise Refused(f"joint {joint.get('name')} names the link {end.get('link')}, which does not exist")
+    with tempfile.TemporaryDirectory() as folder:
+        path, said = Path(folder, "arm.urdf"), Path(folder, "said")
+        ElementTree.ElementTree(robot).write(path)
+        try:
+            with said.open("wb") as output, redirected(output.fileno(), 1, 2):
+                return bullet.loadURDF(str(path), pose[:3], pose[3:], useFixedBase=True)
+        except bullet.error:
+            words = re.sub(r"b3\w+\[.*?\]:", " ", said.read_text(errors="replace")).split()
+            raise Refused(f"PyBullet cannot load the URDF: {' '.join(words)[-400:]}") from None
+
+
+def read_skeleton(
+    robot: ElementTree.Element, joints: list[str] | None, base_frame: str | None, tool_link: str | None = None
+) -> Skeleton:
+    """Without `joints`, all that move the tool. If the base frame is no link, the first joint's parent stands in."""
+    robot = copy.deepcopy(robot)
+    for link in robot.findall("link"):
+        link[:] = []  # shapes and masses play no part, and may name files that are not here
+    with closing(Bullet()) as bullet:
+        body = load_urdf(bullet, robot)
+        by_joint, by_link = bullet.joint_indices(body), bullet.link_indices(body)
+        if missing := [name for name in joints or () if name not in by_joint]:
+            raise Refused(f"the URDF has no joint {missing[0]}; it has {', '.join(by_joint)}")
+        if tool_link and tool_link not in by_link:
+            raise Refused(f"the URDF has no link {tool_link}; it has {', '.join(by_link)}")
+        tool = by_link[tool_link] if tool_link else by_joint[(joints or [""])[-1]]
+        infos = _joints_to(bullet, body, tool, joints)
+        parent = next(name for name, index in by_link.items() if index == infos[0][16])
+        base = _pose(bullet, body, by_link.get(base_frame or parent, infos[0][16]))
+        placed = [base, *(_pose(bullet, body, link) for link in (*(info[0] for info in infos), tool))]
+    frames = np.array([poses.matrix(pose) for pose in placed])
+    *origins, last = (np.linalg.inv(frames[:-1]) @ frames[1:]).reshape(-1, 16).round(6).tolist()
+    ranges = [info[8:10] if info[8] < info[9] else (-math.tau, math.tau) for info in infos]  # a continuous joint
+    return Skeleton(
+        joints=[info[1].decode() for info in infos],
+        base_frame=base_frame or parent,
+        base_pose=base,
+        chain=Chain(origins=origins, axes=[list(info[13]) for info in infos], tool=last),
+        low=[low for low, _ in ranges],
+        high=[high for _, high in ranges],
+        speed=[info[11] or math.inf for info in infos],
+    )
+
+
+def _joints_to(bullet: Bullet, body: int, link: int, named: list[str] | None) -> list[tuple]:
+    """PyBullet's facts on the joints that carry a link, base first."""
+    carrying: dict[str, tuple] = {}
+    while link >= 0:
+        info = bullet.getJointInfo(body, link)
+        carrying, link = {info[1].decode(): info} | carrying, info[16]
+    moving = [name for name, info in carrying.items() if info[2] != bullet.JOINT_FIXED]
+    if other := [name for name in named or moving if name in carrying and carrying[name][2] != bullet.JOINT_REVOLUTE]:
+        raise Refused(f"joint {other[0]} of the URDF is not revolute")
+    if not moving or (named and [name for name in moving if name in named] != named):
+        raise Refused(f"the joints from the base to the tool's link are {moving}, not {named or 'an arm'}")
+    return [carrying[name] for name in named or moving]
+
+
+def _pose(bullet: Bullet, body: int, link: int) -> np.ndarray:
+    if link < 0:
+        return poses.IDENTITY
+    return poses.normalised(np.concatenate(bullet.getLinkState(body, link, computeForwardKinematics=True)[4:6]))
