@@ -54,13 +54,17 @@ def steps_to_95(run, seed, budget, *settings):
     with background(*RL_NODE, "sim", "ros.lockstep=true", *WORSE_ARM, "--ros-args", *space):
         settings = [f"seed={seed}", f"train.steps={budget}", *ON_TOPICS, *TOLERANT, "ros.lockstep=true", *settings]
         rl_node("train", "--run-dir", run, *settings, *keep_all, "--ros-args", *space)
-    with make_env("panda_reach", parse_overrides(WORSE_ARM + TOLERANT)) as env:
+    return first_good_checkpoint(run, WORSE_ARM + TOLERANT)
+
+
+def first_good_checkpoint(run, scene=()):
+    with make_env("panda_reach", parse_overrides(scene)) as env:
         for steps in sorted(int(folder.name) for folder in (run / "checkpoints").iterdir()):
             policy = Policy.load(run / f"checkpoints/{steps}/actor-1.onnx")
             failures = (goal for goal in range(100) if not play(env, lambda: policy, goal).success)  # noqa: B023
             if len(list(islice(failures, 6))) <= 5:
                 return steps
-    return f"over {budget}"
+    return f"over {steps}"
 
 
 def warm_start(scratch):

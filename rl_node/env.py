@@ -66,8 +66,7 @@ class ArmEnv(gymnasium.Env):
         begun = self._true_state(state)
         tool = self.cell.contract.kinematics.tool(begun.joints)
         self._goal = self.task.draw_goal(self.np_random, tool, begun.object_pose, nearby=left_lying)
-        if isinstance(self.robot, SimulatedRobot):
-            self.robot.show_goal(self._goal)
+        self.robot.show_goal(self._goal)
         self._steps_left = self.task.episode_steps
         return self._report(state)
 

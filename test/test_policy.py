@@ -33,7 +33,10 @@ def test_the_file_acts_as_the_learner_does_and_never_drifts(toy_run):
     )
     learner.restore(state)
     rows = np.random.default_rng(0).uniform(-1, 1, (1000, 6)).astype(np.float32)
-    inputs, normaliser = rows @ feature_map(learner.interface, learner.hints, settings.algo), Normaliser(len(state["normaliser.mean"]))
+    inputs, normaliser = (
+        rows @ feature_map(learner.interface, learner.hints, settings.algo),
+        Normaliser(len(state["normaliser.mean"])),
+    )
     normaliser.mean, normaliser.variance = state["normaliser.mean"], state["normaliser.variance"]
     normaliser.apply(inputs)
     expected = 2 * np.tanh(learner.agent.actor.forward(inputs)[0, :, :2])

@@ -5,11 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rl_node
+from rl_node.config import resolve
 from rl_node.config.schema import AlgoSettings
 from rl_node.episode import Episode
 from rl_node.interface import Interface
 from rl_node.learning.features import Mirrors
+from rl_node.learning.learner import Learner
 from rl_node.learning.replay import Replay
+from rl_node.policy import Policy
 from rl_node.rollout import Exploration, play
 
 LINE = Interface(sizes={"achieved_goal": 1, "desired_goal": 1}, action_low=[-1], action_high=[1], action_shape=[1])
@@ -85,3 +88,34 @@ def test_a_mirrored_step_is_as_possible_as_the_real_one(name):
     assert target_after - target_before == pytest.approx(step, abs=1e-5)
     real_step = interface.unflatten(episode.observations[1:])["observation"][:, layout["last_step"]]
     assert step * actions[:, :3] == pytest.approx(real_step * episode.actions[:, :3], abs=1e-6)
+
+
+@pytest.mark.parametrize(("name", "mover"), [("PandaPush-v3", slice(6, 9)), ("PandaReach-v3", None)])
+def test_what_the_actions_move_is_found_and_brought_to_the_object(name, mover):
+    with gymnasium.make(f"panda_gym:{name}") as env:
+        learner = Learner(resolve({"env.id": name, "algo.learning_starts": 200}), env, None)
+        policy = Policy(learner.policy(0))
+        for seed in range(8):
+            episode = play(env, lambda: policy, seed, Exploration("random"))
+            episode.total_steps = len(learner.replay) + episode.steps
+            learner.add(episode)
+        assert (learner.approach and learner.approach.columns) == mover
+        if mover:
+            guided = [
+                play(env, lambda: policy, seed, Exploration("random", 1.0, learner.approach)) for seed in range(9)
+            ]
+            ends = np.array([episode.observations[(episode.actors == 2).sum()] for episode in guided])
+            assert np.median(np.linalg.norm(ends[:, mover] - ends[:, :3], axis=1)) < 0.08
+            assert np.flatnonzero(learner.state()["normaliser.emphasis"] > 1).tolist() == list(range(18, 24))
+
+
+def test_a_step_into_the_force_limit_is_worth_the_worst_return_whatever_its_goal():
+    with gymnasium.make("toy_envs:Point-v0") as env:
+        learner = Learner(resolve({"algo.gamma": 0.9}), env, None)
+        episode = play(env, lambda: Policy(learner.policy(0)), 0, Exploration("random"))
+    episode.overloaded = True
+    learner.add(episode)
+    samples = learner.replay.sample(2000, np.random.default_rng(0))
+    last = (samples.actions == episode.actions[-1]).all(axis=1)
+    assert last.any() and samples.terminal.tolist() == last.tolist()
+    assert samples.rewards[last] == pytest.approx(-10)

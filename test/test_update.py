@@ -9,6 +9,7 @@ import torch
 import toy_envs  # noqa: F401
 
 import rl_node
+from rl_node.config.policy_kwargs import OptimizerKwargs
 from rl_node.learning.agent import Agent, Batch, Rules
 from rl_node.learning.network import Backend
 
@@ -113,3 +114,30 @@ def test_the_step_is_the_same_on_torch_tensors(stochastic, rules):
             agent.update(batch, rules)
         states.append(np.concatenate(list(agent.state().values()), axis=None))
     assert states[0] == pytest.approx(states[1], abs=1e-4)
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh", "elu", "leakyrelu"])
+def test_clacs_clipped_gradient_with_weight_decay_is_autograds_under_each_activation(activation):
+    _, batch = agent_and_batch(Backend(), stochastic=True)
+    agent = Agent(Backend(), True, [5, 16, 2], [5, 16], 2, activation, OptimizerKwargs(weight_decay=0.1))
+    for network in (agent.actor, agent.critics):
+        network.randomise(np.random.default_rng(1))
+    agent.marginal[:] = [[0.2, -0.1], [0.3, 0.1]]
+    marginal = torch.distributions.Normal(torch.tensor(agent.marginal[0]), torch.tensor(agent.marginal[1]).sqrt())
+    actor = torch.tensor(agent.actor.parameters, requires_grad=True)
+    agent.update(batch, Rules(1e-3, 0.02, target_entropy=-1.0, information=True, max_grad_norm=0.05))
+    batch = Batch(*map(torch.tensor, batch))
+
+    def forward(network, flat, inputs):
+        (first, shift), (last, offset) = network.layers(flat)
+        return getattr(torch.nn.functional, activation.replace("yr", "y_r"))(inputs @ first + shift) @ last + offset
+
+    mean, log_spread = forward(agent.actor, actor, batch.inputs)[0].chunk(2, 1)
+    actions = (raw := mean + log_spread.exp() * batch.noise[1]).tanh()
+    own = torch.distributions.Normal(mean, log_spread.exp()).log_prob(raw) - (1 - actions**2 + 1e-6).log()
+    values = forward(agent.critics, torch.tensor(agent.critics.parameters), torch.cat((batch.inputs, actions), 1))
+    loss = ((own - marginal.log_prob(actions)).sum(1, keepdim=True) - values.min(0).values).mean()
+    loss.backward()
+    assert torch.nn.utils.clip_grad_norm_(actor, 0.05) > 0.05
+    assert agent.actor.adam.mean / 0.1 == pytest.approx((actor.grad + 0.1 * actor).detach().numpy(), abs=1e-5)
+    assert agent.losses()["actor_loss"] == pytest.approx(loss.item(), abs=1e-4)

@@ -6,5 +6,5 @@ tool_link: lbr_link_ee
 posture: [0.0, 0.55, 0.0, -1.6, 0.0, 0.991593, 0.0]  # rad; the tool points down
 link_radius: 0.08  # m
 outline: [[0.055, 0.0, 0.0], [-0.055, 0.0, 0.0], [0.0, 0.055, 0.0], [0.0, -0.055, 0.0]]  # m: the rim of the flange
-centre: [0.55, 0.0]  # m: x and y around which tasks are laid out
-workspace: [0.33, -0.3, 0.01, 0.76, 0.3, 0.65]  # m; heights are above the table
+centre: [0.58, 0.0]  # m: x and y around which tasks are laid out
+workspace: [0.38, -0.3, 0.01, 0.78, 0.3, 0.65]  # m; heights are above the table

@@ -6,6 +6,5 @@ base_frame: base_link
 tool_link: tool0
 posture: [-0.27, -1.45, 1.95, -2.070796, -1.570796, 0.0]  # rad; the tool points down
 link_radius: 0.06  # m
-outline: [[0.04, 0.0, 0.0], [-0.04, 0.0, 0.0], [0.0, 0.04, 0.0], [0.0, -0.04, 0.0]]  # m: the rim of the flange
 centre: [0.5, 0.0]  # m: x and y around which tasks are laid out
 workspace: [0.28, -0.3, 0.01, 0.75, 0.3, 0.6]  # m; heights are above the table

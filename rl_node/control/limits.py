@@ -11,6 +11,8 @@ from rl_node.errors import Refused
 
 JOINT_MARGIN = 0.02  # rad inside the rated range, since a KUKA drops the connection at its limit
 SHOULDER = 2  # the first joints never leave their place, so the floor does not apply to them
+AT_FLANGE = 0.01  # m from the last joint to the tool
+RIM = np.array([[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])
 
 
 class Limits:
@@ -33,7 +35,10 @@ class Limits:
         rod = [0, 0, settings.scene.tool_length]
         points = [np.zeros(3), *(np.subtract(point, rod) for point in arm.outline)]
         if settings.scene.tool_length:
-            points += list(settings.scene.tool_radius * np.array([[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]]))
+            points += list(settings.scene.tool_radius * RIM)
+        self._joints_above = slice(SHOULDER, -1)
+        if np.linalg.norm(np.reshape(arm.chain.tool, (4, 4))[:3, 3]) < AT_FLANGE:  # nothing lies beyond that joint
+            self._joints_above, points = slice(SHOULDER, -2), points + list(arm.link_radius * RIM - rod)
         self._outline = np.vstack([np.transpose(points), np.ones(len(points))])
 
     def margins(self, joints: np.ndarray, frames: np.ndarray) -> np.ndarray:
@@ -44,7 +49,7 @@ class Limits:
             self.high - joints,
             tool - self.box[0],
             self.box[1] - tool,
-            frames[..., SHOULDER:-1, 2, 3] - self._link_floor,
+            frames[..., self._joints_above, 2, 3] - self._link_floor,
             frames[..., -1, 2, :] @ self._outline - self._tool_floor,
         )
         return np.concatenate(parts, axis=-1)

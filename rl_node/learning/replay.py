@@ -80,6 +80,7 @@ class Replay:
             rewards = self._reward(achieved, 2 * achieved[-1] - achieved)
             self._met_reward = float(rewards[-1])
             self._eventful[rows] = rewards[:-1] < self._met_reward
+            self._eventful[rows[-1]] |= episode.overloaded
             high = max(high, self._met_reward)
             if episode.terminated and episode.success:
                 self._ending_reward = min(self._ending_reward, float(episode.rewards[-1]))
@@ -106,7 +107,7 @@ class Replay:
         rows, goals, relabelled = self._draw(count * (CANDIDATES if self._algo.filter else 1), rng)
         if self._algo.filter:  # a goal that is met before the action teaches next to nothing
             met = self._reward(self._achieved[0].take(rows, 0), goals) >= self._met_reward
-            kept = np.flatnonzero(~met | (rng.random(len(rows)) < MET_KEPT))
+            kept = np.flatnonzero(~met | self._overloaded[rows] | (rng.random(len(rows)) < MET_KEPT))
             kept = np.resize(kept, count) if len(kept) else np.arange(count)
             rows, goals, relabelled = rows[kept], goals[kept], relabelled[kept]
         pairs = self._pairs.take(rows, 1)

@@ -29,6 +29,9 @@ class Robot(Protocol):
     def apply(self, command: Command) -> State:
         """Send a command, and return a state measured after it, one control period later."""
 
+    def show_goal(self, goal: np.ndarray) -> None:
+        """Let a person see it."""
+
     def hold(self) -> None:
         """Brake within the limits, and keep position and grip."""
 

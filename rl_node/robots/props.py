@@ -10,6 +10,7 @@ from rl_node.robots.bullet import Bullet
 Prop = Literal["object", "socket"]
 
 CLEARANCE = 0.002  # m by which the hole is wider than the rod
+MARGIN = 0.001  # m that PyBullet adds around the rod
 SOCKET_WIDTH = 0.1  # m
 SOCKET_HEIGHT = 0.04  # m
 SOCKET_FRICTION = 0.3
@@ -30,7 +31,11 @@ def add_table(bullet: Bullet, scene: SceneSettings, centre: np.ndarray) -> int:
 
 
 def add_prop(bullet: Bullet, prop: Prop, scene: SceneSettings) -> int:
-    return _add_socket(bullet, 2 * scene.tool_radius + CLEARANCE) if prop == "socket" else _add_object(bullet, scene)
+    return (
+        _add_socket(bullet, 2 * (scene.tool_radius + MARGIN) + CLEARANCE)
+        if prop == "socket"
+        else _add_object(bullet, scene)
+    )
 
 
 def _add_object(bullet: Bullet, scene: SceneSettings) -> int:

@@ -22,6 +22,7 @@ from rl_node.robots.servo import Servo
 TICK = 0.01  # s between setpoints, as in a 100 Hz controller
 FAR_AWAY = [0.0, 0.0, 50.0]  # m
 UPRIGHT = [0.0, 0.0, 0.0, 1.0]
+COMPLIANCE = {"contactStiffness": 5e3, "contactDamping": 20.0}  # N/m and N s/m
 CAMERA = {"distance": 1.35, "yaw": 55.0, "pitch": -22.0}  # m and degrees
 
 
@@ -77,6 +78,9 @@ class SimulatedRobot:
             bullet.setCollisionFilterPair(self.body, self.table, link, -1, False)
         for finger in self._fingers:
             bullet.changeDynamics(self.body, finger, lateralFriction=2.0 if self._needs.grip == "action" else 0.5)
+        if WRENCH in contract.senses:  # a rigid arm would read hundreds of newtons at the lightest touch
+            for link in range(self._joints[-1], len(indices)):
+                bullet.changeDynamics(self.body, link, **COMPLIANCE)
         if gui:
             bullet.configureDebugVisualizer(bullet.COV_ENABLE_GUI, False)
             bullet.resetDebugVisualizerCamera(*CAMERA.values(), self._look_at)

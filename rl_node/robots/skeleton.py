@@ -43,6 +43,7 @@ def load_urdf(bullet: Bullet, robot: ElementTree.Element, pose: np.ndarray = pos
                 raise Refused(f"joint {joint.get('name')} names the link {end.get('link')}, which does not exist")
     with tempfile.TemporaryDirectory() as folder:
         path, said = Path(folder, "arm.urdf"), Path(folder, "said")
+        ElementTree.indent(robot)  # PyBullet breaks lines of more than 8 KiB wherever they reach that
         ElementTree.ElementTree(robot).write(path)
         try:
             with said.open("wb") as output, redirected(output.fileno(), 1, 2):

@@ -65,7 +65,8 @@ def _expanded(path: Path, arguments: Mapping[str, Any]) -> str:
         return xacro.process_file(str(path), mappings=mappings).toxml()
     except Exception as error:  # xacro lets through whatever its expressions raise
         files = getattr(xacro, "filestack", None) or [path]
-        raise Refused(f"xacro fails in {files[-1]}: {' '.join(str(error).split())}") from None
+        cause = error.__context__ if isinstance(error.__context__, Refused) else error
+        raise Refused(f"xacro fails in {files[-1]}: {' '.join(str(cause).split())}") from None
     finally:
         substitution_args._eval_find = installed_only
 

@@ -4,14 +4,17 @@ import time
 from collections import deque
 
 import numpy as np
+from geometry_msgs.msg import PoseStamped
 from std_srvs.srv import Trigger
 
 from rl_node.cell import Cell
 from rl_node.control import Command, Controller, State
 from rl_node.errors import Refused, Stopped
 from rl_node.robots import Late, Start
+from rl_node.ros.goals import Markers
 from rl_node.ros.lifecycle import GatedNode
 from rl_node.ros.link import Link
+from rl_node.ros.runtime import LATCHED, to_stamp
 
 RETRACT = 0.05  # m upwards, before the arm goes home
 RETRACT_STEPS = 60  # at most
@@ -28,6 +31,10 @@ class TopicRobot:
         self.node, self.link = node, Link(node, cell, controller)
         self.waited = 0.0
         self._controller, self._settings, self._task = controller, cell.settings, cell.task
+        self._goals, self._markers = (
+            node.create_publisher(PoseStamped, "~/goal", LATCHED),
+            Markers(node, self.link.names),
+        )
         self._proceed = False
         if cell.settings.serve.dry_run:
             raise Refused("serve.dry_run is for serving: an env has to move its arm")
@@ -61,6 +68,10 @@ class TopicRobot:
 
     def apply(self, command: Command) -> State:
         return self.link.with_object(self.link.step(command))
+
+    def show_goal(self, goal: np.ndarray) -> None:
+        self._goals.publish(self.link.names.message(goal, to_stamp(self.link.sensors.now())))
+        self._markers.show(self._controller.contract.limits.box, goal, self._task.tolerance)
 
     def hold(self) -> None:
         self.link.brake()
