@@ -97,8 +97,8 @@ def arrival(result, work):
 
 
 class Race:
-    def __init__(self, path, seeds):
-        self._path, self._seeds = path, seeds
+    def __init__(self, path, seeds, limit):
+        self._path, self._seeds, self._limit = path, seeds, limit
         self._results = json.loads(path.read_text()) if path.exists() else {}
 
     def _once(self, key, run, *arguments):
@@ -117,7 +117,7 @@ class Race:
         names = [other for other, work in WORKS.items() if work.peers_env == WORKS[name].peers_env]
         limit = max(WORKS[n].patience * median(arrival(run, WORKS[n])[0] for run in self.ours(n)) for n in names)
         work = WORKS[names[-1]]
-        return self._once(f"{names[-1]} {peer} {style}", run_peer, work, PEERS[peer], style, min(limit, 3600))
+        return self._once(f"{names[-1]} {peer} {style}", run_peer, work, PEERS[peer], style, min(limit, self._limit))
 
     def peer(self, name, peer):
         """With whichever settings got it there sooner on reach."""
@@ -158,9 +158,10 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=PEERS)
     parser.add_argument("--ablate", type=int, nargs="?", const=3, metavar="SEEDS", help="also leave out each mechanism")
+    parser.add_argument("--limit", type=float, default=3600, help="seconds after which any peer is stopped")
     parser.add_argument("--results", type=Path, default=Path("runs/race.json"))
     given = parser.parse_args()
-    race, names = Race(given.results, given.seeds), given.works or list(WORKS)
+    race, names = Race(given.results, given.seeds, given.limit), given.works or list(WORKS)
 
     table_head("work", "task knowledge", "threshold", "steps: median, worst", "rl_node", *given.peers)
     for name in names:

@@ -9,7 +9,5 @@ safety:
   max_force: 30  # N
 control:
   tool_speed: 0.05  # m/s: slow enough to feel a touch before it passes the limit
-algo:
-  filter: false  # resting in the hole without pressing has to be learnt too
 train:
-  steps: 15000
+  steps: 25000

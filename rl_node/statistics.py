@@ -16,10 +16,9 @@ def rate_interval(successes: int, trials: int) -> tuple[float, float]:
     return (middle - half if successes else 0.0), (middle + half if successes < trials else 1.0)
 
 
-def half_width(values: Sequence[float]) -> float | None:
-    """Of Student's interval for the mean. One value gives none."""
-    if not (freedom := len(values) - 1):
-        return None
+def half_width(values: Sequence[float]) -> float:
+    """Of Student's interval for the mean of two values or more."""
+    freedom = len(values) - 1
     expanded = Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2)
     quantile = STUDENT[freedom - 1] if freedom <= len(STUDENT) else expanded
     return quantile * float(np.std(values, ddof=1)) / math.sqrt(len(values))

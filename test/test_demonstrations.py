@@ -83,7 +83,7 @@ def test_minari_loads_the_episodes(toy_run, monkeypatch):
     dataset, ours = minari.load_dataset("point-v0"), recorded(toy_run)
     assert (dataset.total_episodes, dataset.total_steps) == (30, 600)
     assert np.array_equal(dataset[7].actions, 2 * ours[7].actions)
-    assert np.array_equal(dataset[7].observations["desired_goal"], ours[7].observations[:, 2:4])
+    assert np.array_equal(dataset[7].observations["desired_goal"], ours[7].observations[:, 4:])
     assert (dataset[7].truncations[-1], dataset[7].terminations.any()) == (True, False)
     assert "exists already" in rl_node("export", toy_run, "sets/point-v0", expect=2).stderr
 

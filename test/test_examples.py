@@ -30,7 +30,7 @@ def test_the_xarm_pushes_its_box_on_the_raised_table_and_is_served_with_a_poor_c
 
 def test_insertion_observes_the_wrench_and_never_goes_on_past_the_limit():
     config = EXAMPLES / "insert_with_force.yaml"
-    rl_node("train", "--config", config, "--run-dir", "run", "train.steps=600", "control.max_lead=0.008")
+    rl_node("train", "--config", config, "--run-dir", "run", "train.steps=600", "control.tool_speed=0.1")
     assert package.Policy.load("run").interface.sizes["wrench"] == 6
     episodes = list(EpisodeLog(Path("run")).episodes())
     forces = [(episode.observations[:, -6:-3] ** 2).sum(axis=1) ** 0.5 for episode in episodes]

@@ -91,7 +91,7 @@ def pushed(seed, **random):
 
 
 @pytest.mark.parametrize(
-    "random", [{"mass": [20, 30]}, {"friction": 0.2}, {"motor_gain": [3, 4]}, {"delay": 0.1}, {"noise": 0.002}], ids=str
+    "random", [{"mass": [5, 6]}, {"friction": 0.2}, {"motor_gain": [3, 4]}, {"delay": 0.1}, {"noise": 0.002}], ids=str
 )
 def test_each_range_changes_the_motion_repeatably_and_leaves_the_goals_alone(random):
     random = {key: np.atleast_1d(value) for key, value in random.items()}

@@ -85,7 +85,7 @@ def test_stock_sb3_loads_an_export_without_rl_node_and_acts_alike_even_far_from_
 import gymnasium, numpy as np, stable_baselines3 as sb3
 model = sb3.SAC.load('model.zip', gymnasium.make('toy_envs:Point-v0'))
 rows = np.load('rows.npy')
-keys = ('achieved_goal', 'desired_goal', 'observation')
+keys = ('observation', 'achieved_goal', 'desired_goal')
 np.save('actions.npy', model.predict(dict(zip(keys, np.split(rows, 3, axis=1))), deterministic=True)[0])"""
     observations = np.random.default_rng(0).normal(0, np.geomspace(0.1, 30, 200)[:, None], (200, 6)).astype(np.float32)
     np.save("rows.npy", observations)

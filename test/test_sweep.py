@@ -58,7 +58,8 @@ def test_collectors_give_one_result_wherever_they_run_and_a_sweep_outlives_a_nod
     assert [(row["seeds"], row["remark"], "1e-08" in row["settings"]) for row in ranked] == [
         ("2", "", n > 1) for n in range(4)
     ]
-    assert "±" in ranked[0]["return (95% interval)"]
+    assert " to " in ranked[0]["return (95% interval)"]
+    assert "lost its worker" in sweep.output()
     best = resolve(read_configs(["runs/sweep/best.yaml"], ""))
     assert best.algo.learning_rate == 1e-3 and f"algo.name={best.algo.name}" in ranked[0]["settings"]
     straight = rl_node("train", "--config", "runs/sweep/best.yaml", "seed=1").stdout.strip()

@@ -93,7 +93,7 @@ Factors, Gains, Delays, Noises = _range(0.01, 100), _range(0.01, 1000), _range(0
 
 class RandomSettings(Section):
     level: Literal["none", "normal", "extreme"] = setting("none", "How much the physics vary between episodes.")
-    mass: Factors | None = setting(None, "Range of a factor on the masses. Default, here and below: the level's.")  # type: ignore[valid-type]
+    mass: Factors | None = setting(None, "Range of a factor on object and tool mass. Default, and below: the level's.")  # type: ignore[valid-type]
     friction: Factors | None = setting(None, "Range of a factor on the object's friction.")  # type: ignore[valid-type]
     motor_gain: Gains | None = setting(None, "Range of `sim.motor_gain` (1/s).")  # type: ignore[valid-type]
     delay: Delays | None = setting(None, "Range of `sim.command_delay` (s).")  # type: ignore[valid-type]

@@ -17,7 +17,9 @@ Table = list[list[str]]  # the first row is the heading
 
 def as_text(cell: str) -> str:
     """So that a spreadsheet does not take a name for a formula."""
-    formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-[\d.e+-]+( ± [\d.]+)?", cell)
+    formula = cell.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
+        r"-[\d.e+-]+( \(-?[\d.]+ to -?[\d.]+\))?", cell
+    )
     return f"'{cell}" if formula else cell
 
 

@@ -1,6 +1,7 @@
 """Reads the joint states, goals and object poses of a ROS 2 bag, with no ROS installed."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from rl_node.control.names import DriverNames
 from rl_node.errors import Refused, needs_extra
 
 with needs_extra("bags"):
-    from rosbags.highlevel import AnyReader
+    from rosbags.highlevel import AnyReader, AnyReaderError
+    from rosbags.serde import SerdeError
     from rosbags.typesys import Stores, get_typestore
 
 JOINTS, POSE = "sensor_msgs/msg/JointState", "geometry_msgs/msg/PoseStamped"
@@ -36,7 +38,7 @@ def read_tracks(bag: Path, cell: Cell, dropped: Counter[str]) -> dict[str, Track
         with AnyReader([whole], default_typestore=get_typestore(Stores.LATEST)) as reader:
             keys = {_topic(reader, getattr(ros, key), kind, key): key for key, kind in wanted.items()}
             for connection, received, content in reader.messages([c for c in reader.connections if c.topic in keys]):
-                message: Any = reader.deserialize(content, connection.msgtype)
+                message = _decoded(reader, content, connection.msgtype)
                 times = received * 1e-9, message.header.stamp.sec + message.header.stamp.nanosec * 1e-9
                 if connection.msgtype == JOINTS:
                     for name, position in zip(message.name, message.position, strict=False):
@@ -57,6 +59,14 @@ def read_tracks(bag: Path, cell: Cell, dropped: Counter[str]) -> dict[str, Track
     if missing := [name for name in needed if name not in rows]:
         raise Refused(f"{bag} has nothing on {', '.join(missing)}; it has {', '.join(rows)}. See ros.joint_names")
     return {name: _track(name, rows[name], dropped) for name in needed}
+
+
+def _decoded(reader: Any, content: bytes, kind: str) -> Any:
+    """Fast DDS's serialiser leaves four spare bytes for each empty list of floats, which rosbags refuses."""
+    for spare in (0, 4, 8):
+        with suppress(AnyReaderError, SerdeError):
+            return reader.deserialize(content[: len(content) - spare], kind)
+    return reader.deserialize(content[:-12], kind)
 
 
 def _topic(reader: Any, name: str, kind: str, key: str) -> str:

@@ -21,7 +21,7 @@ def connect(address: str | None) -> None:
     if ray.is_initialized():
         return
     environment = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "RAY_CHDIR_TO_TRIAL_DIR": "0"}
-    options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+    options: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
     options |= {"address": address} if address else {"address": "local", "include_dashboard": False}
     try:
         ray.init(runtime_env={"env_vars": environment}, **options)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -99,9 +98,7 @@ def train_skills(
     own |= {"env.id": ENV_ID, "device": "cpu", "eval.every_steps": ROUND}
     graph, guide = skill_graph(interface, primitives), None
     for steps in [*range(ROUND, budget, ROUND), budget] if look_ahead else [budget]:
-        gymnasium.registry.pop(ENV_ID, None)
-        make = partial(SkillEnv, cell.settings, cell.arm, graph, guide)
-        gymnasium.register(ENV_ID, make, max_episode_steps=cell.task.episode_steps)
+        _register(cell.settings, cell.arm, graph, guide)
         meta = rl_node.train(own | {"train.steps": steps}, run_dir=folder / "meta", watchers=watchers)
         if meta.steps < steps:
             break
@@ -116,6 +113,16 @@ def train_skills(
     card = Card(steps=steps, interface=interface, settings=carried, arm=cell.arm, squash="clip")
     publish(folder, skill_graph(interface, primitives, top, card), folder / "grasp")
     return Result(folder, steps, meta.seconds + sum(result.seconds for result in trained))
+
+
+def _register(settings: Settings, arm: Arm, graph: bytes, guide: LookAhead | None) -> None:
+    """As a closure, which reaches the workers whole and puts no path into the run's settings."""
+
+    def make(**_: Any) -> SkillEnv:
+        return SkillEnv(settings, arm, graph, guide)
+
+    gymnasium.registry.pop(ENV_ID, None)
+    gymnasium.register(ENV_ID, make, max_episode_steps=settings.task.episode_steps)
 
 
 def _primitives(

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import yaml
 
 import rl_node
@@ -122,6 +123,11 @@ class _Bookkeeper(tune.Callback):
     def __init__(self, sweep: Sweep, root: Path) -> None:
         self._sweep, self._root = sweep, root
 
+    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        log.warning(
+            "a trial lost its worker, and resumes: %s", _point(self._sweep, self._root, trial.config)[0].folder.name
+        )
+
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         """A run that has no note by now was stopped early, and stays so."""
         point, seeds = _point(self._sweep, self._root, trial.config)
@@ -147,7 +153,7 @@ def run_sweep(path: Path, overrides: Flat, out: Path | None, address: str | None
     running = tune.RunConfig(
         ".tune", str(root), failure_config=tune.FailureConfig(RETRIES), verbose=0, callbacks=[_Bookkeeper(sweep, root)]
     )
-    config = tune.TuneConfig(metric="score", mode="max", **options)
+    config = tune.TuneConfig(metric="score", mode="max", reuse_actors=True, **options)
     try:
         results = tune.Tuner(trainable, param_space=space, tune_config=config, run_config=running).fit()
     finally:
@@ -195,8 +201,10 @@ def _ranking(sweep: Sweep, root: Path) -> Table:
 
     def cell(point: _Point, name: str) -> str:
         values = [score[name] for score in point.scores() if score[name] is not None]
-        spread = half_width(values) if values else None
-        return f"{fmean(values):.3f}" + ("" if spread is None else f" ± {spread:.3f}") if values else ""
+        if len(values) < 2:
+            return "".join(f"{value:.3f}" for value in values)
+        ends = fmean(values) + half_width(values) * np.array([-1, 1])
+        return "{:.3f} ({:.3f} to {:.3f})".format(fmean(values), *ends.clip(0, 1) if name == "success_rate" else ends)
 
     def remark(point: _Point) -> str:
         notes = [point.noted(f"seed-{seed}") or {"failure": "its worker kept dying"} for seed in sweep.seeds]

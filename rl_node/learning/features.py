@@ -65,6 +65,7 @@ class Mirrors:
             for axis, centre in itertools.compress(hints.mirrors.items(), choice):
                 self._signs[row, flipped[:, axis]] = self._action_signs[row, axis] = -1
                 self._offsets[row, flipped[: len(points), axis]] = 2 * centre
+                self._signs[row, [interface.slices[PLAIN].start + index for index in hints.turns]] *= -1
 
     def flip(self, pairs: np.ndarray, actions: np.ndarray, rng: np.random.Generator) -> None:
         """Mirror samples in place. `pairs` holds each one's observations before and after."""

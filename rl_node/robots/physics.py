@@ -30,7 +30,7 @@ SCALES = ("mass", "friction", "motor_gain")  # drawn evenly in their logarithm
 class Physics:
     motor_gain: float  # 1/s
     delay: float  # s
-    mass: float = 1.0  # factor on every link's and the object's
+    mass: float = 1.0  # factor on the object's, and on all that the last joint carries
     friction: float = 1.0  # factor on the object's
     noise: float = 0.0  # rad and m
     seed: int = 0  # of the noise

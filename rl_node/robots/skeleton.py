@@ -6,6 +6,7 @@ import re
 import tempfile
 from contextlib import closing
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -32,15 +33,30 @@ class Skeleton:
     speed: list[float]  # infinite where the URDF gives none
 
 
+def _require_tree(robot: ElementTree.Element) -> None:
+    """PyBullet crashes on links that form anything else."""
+    links, parents = [link.get("name") for link in robot.findall("link")], dict[str | None, ElementTree.Element]()
+    for joint in robot.findall("joint"):
+        parent, child = (next((end.get("link") for end in joint.findall(tag)), None) for tag in ("parent", "child"))
+        if missing := [name for name in (parent, child) if name not in links]:
+            raise Refused(f"joint {joint.get('name')} names the link {missing[0]}, which does not exist")
+        if parents.setdefault(child, joint) is not joint:
+            raise Refused(f"link {child} is the child of {parents[child].get('name')}, and of {joint.get('name')} too")
+    if len(roots := [name for name in links if name not in parents]) != 1:
+        raise Refused(f"a URDF has one link that no joint carries, but this has {len(roots)}: {roots}")
+    try:
+        TopologicalSorter(
+            {child: [end.get("link") for end in j.findall("parent")] for child, j in parents.items()}
+        ).prepare()
+    except CycleError as loop:
+        raise Refused(f"the links {loop.args[1]} form a loop") from None
+
+
 def load_urdf(bullet: Bullet, robot: ElementTree.Element, pose: np.ndarray = poses.IDENTITY) -> int:
-    links = {link.get("name"): link for link in robot.findall("link")}
-    for link in links.values():
+    _require_tree(robot)
+    for link in robot.findall("link"):
         if link.find("inertial") is None:
             link.append(ElementTree.fromstring(NO_MASS))
-    for joint in robot.findall("joint"):
-        for end in (*joint.findall("parent"), *joint.findall("child")):
-            if end.get("link") not in links:
-                raise Refused(f"joint {joint.get('name')} names the link {end.get('link')}, which does not exist")
     with tempfile.TemporaryDirectory() as folder:
         path, said = Path(folder, "arm.urdf"), Path(folder, "said")
         ElementTree.indent(robot)  # PyBullet breaks lines of more than 8 KiB wherever they reach that

@@ -94,11 +94,11 @@ class Task(ABC):
         )
         if not self.contract.moves_tool:
             return hints
-        vectors = ["lag", "last_step", "step_before", *["object_heading"] * oblong]
         return replace(
             hints,
             mirrors={} if self.contract.observed_senses else dict(enumerate(self.goal_region.mean(axis=0)[:2])),
-            vectors=[layout[name].start for name in vectors],
+            vectors=[layout[name].start for name in ("lag", "last_step", "step_before")],
+            turns=layout["object_heading"][1:2] if oblong else (),
             guide=getattr(self, "guide", None),
         )
 
