@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>rl_node</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Teach a robot arm a task by reinforcement learning, and serve the policy over ROS 2</description>
   <maintainer email="maintainers@rl-node.example">rl_node maintainers</maintainer>
   <license>Apache-2.0</license>
@@ -21,6 +21,7 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 

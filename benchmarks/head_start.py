@@ -41,18 +41,18 @@ def no_demos(scratch):
 
 def corrections(scratch):
     def over_topics(run, seed, operator):
-        space, lockstep = ["--ros-args", *private_namespace()], "ros.lockstep=true"
+        space, cell = ["--ros-args", *private_namespace()], ["--config", "kuka_insert", "ros.lockstep=true"]
         person = [ROOT / "examples/stand_in_operator.py", *space] if operator else ["-c", ""]
-        with background(*RL_NODE, "sim", lockstep, *space), background(sys.executable, *person):
-            own = [f"seed={seed}", "train.steps=700", "algo.learning_starts=50", "train.log_every_steps=100"]
-            trained(run, *ON_TOPICS, lockstep, "ros.steer=steer", *own, *KEEP_ALL, *space)
-        return first_good_checkpoint(run)
+        with background(*RL_NODE, "sim", *cell, *space), background(sys.executable, *person):
+            own = [f"seed={seed}", "train.steps=3000", "algo.guide=0", "algo.updates_per_step=4", "ros.reset=service"]
+            trained(run, *ON_TOPICS, *cell, "ros.steer=steer", *own, "train.log_every_steps=1000", *space)
+        return f"{evaluate(run)['success_rate']:.0%}"
 
-    table_head("seed", "reach over topics, steps to 95%: alone", "steered", "share steered, for each 100 steps")
+    table_head("seed", "insertion with no guide, after 3,000 steps: alone", "steered", "share steered, by 1,000 steps")
     for seed in SEEDS:
-        steps = [over_topics(scratch / f"steered-{seed}-{operator}", seed, operator) for operator in (False, True)]
+        rates = [over_topics(scratch / f"steered-{seed}-{operator}", seed, operator) for operator in (False, True)]
         shares = [f"{float(row['value']):.0%}" for row in rows(scratch / f"steered-{seed}-True/details.csv")]
-        table_row(seed, *steps, ", ".join(shares))
+        table_row(seed, *rates, ", ".join(shares))
 
 
 def meta(scratch):

@@ -1,4 +1,4 @@
-"""Steers rl_train's reach episodes as a person would: for a while, when the tool is not getting nearer to the goal.
+"""Corrects rl_train's kuka_insert episodes as a person would: it takes over when the peg makes no progress.
 
 python stand_in_operator.py --ros-args -r __ns:=/sim
 """
@@ -11,13 +11,13 @@ from sensor_msgs.msg import JointState
 
 import rl_node
 
-GAIN, TOP_SPEED = 8.0, 0.3  # 1/s and m/s
-PATIENCE, CLOSE = 5, 0.015  # moves without progress before it takes over, until the tool is this near (m)
+GAIN, TOP_SPEED = 5.0, 0.1  # 1/s and m/s
+PATIENCE = 8  # periods without progress before it takes over, until the peg is in
 
 
 class Operator:
     def __init__(self, node):
-        self._cell, self._goal = rl_node.Policy.load("panda_reach").cell({}), None
+        self._cell, self._goal = rl_node.Policy.load("kuka_insert").cell({}), None
         self._publisher = node.create_publisher(TwistStamped, "steer", 1)
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         node.create_subscription(PoseStamped, "rl_train/goal", self._on_goal, latched)
@@ -34,9 +34,12 @@ class Operator:
         joints = np.array([message.position[message.name.index(name)] for name in self._cell.arm.joints])
         error = self._goal - self._cell.contract.kinematics.tool(joints)
         distance, self._looked = np.linalg.norm(error), now
-        self._wasted = 0 if distance < CLOSE else self._wasted + (distance > self._nearest - 0.002)
+        self._wasted = 0 if distance < 0.007 else self._wasted + (distance > self._nearest - 0.001)
         self._nearest = min(self._nearest, distance)
-        twist, speed = TwistStamped(), error * min(GAIN, TOP_SPEED / distance) * (self._wasted >= PATIENCE)
+        if np.linalg.norm(error[:2]) > 0.001 and error[2] < -0.035:  # line up above the hole first
+            error[2] += 0.047
+        twist = TwistStamped()
+        speed = error * min(GAIN, TOP_SPEED / np.linalg.norm(error)) * (self._wasted >= PATIENCE)
         twist.twist.linear.x, twist.twist.linear.y, twist.twist.linear.z = speed.tolist()
         self._publisher.publish(twist)
 

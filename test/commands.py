@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 from safetensors.numpy import load_file
 
@@ -63,6 +64,11 @@ def contents(folder):
 def children(process):
     tasks = Path(f"/proc/{process.pid}/task").glob("*/children")
     return [int(pid) for task in tasks for pid in task.read_text().split()]
+
+
+def descendants(pid):
+    own = children(SimpleNamespace(pid=pid))
+    return [*own, *(below for child in own for below in descendants(child))]
 
 
 def is_running(pid):

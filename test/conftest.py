@@ -34,7 +34,8 @@ settings.load_profile("seeded")
 
 
 # Fast DDS stalls for a second on the shared memory of a killed process, so no test inherits another's DDS domain.
-DOMAINS = itertools.cycle(range(1, 101))
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+DOMAINS = itertools.cycle(range(1 + WORKER % 4, 101, 4))
 
 
 @pytest.fixture(autouse=True)

@@ -89,7 +89,7 @@ def test_six_joints_learn_to_reach_and_the_run_needs_neither_the_package_nor_its
     assert package.train({"train.steps": 2050}, run_dir=run).steps == 2050
     assert not any(str(tmp_path).encode() in content for content in contents(run).values())
 
-    (run / "arm/arm.yaml").write_text(ARM.replace("package://six_description/urdf/", ""))
+    (run / "arm/arm.yaml").write_text(ARM.replace("package://six_description/urdf/six.xacro", "six.xacro/."))
     assert "xacro runs code" in rl_node("eval", run, expect=2).stderr
 
 

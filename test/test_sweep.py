@@ -5,11 +5,12 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import yaml
-from commands import TOY, outcome, rl_node, rows, wait_for
+from commands import TOY, descendants, outcome, rl_node, rows, wait_for
 
 from rl_node import Refused
 from rl_node.config import parse_overrides, read_configs, resolve
@@ -73,7 +74,9 @@ def test_a_search_stops_poor_trials_early_and_resumes_after_a_kill(processes):
     )
     sweep = processes.start("sweep", "sweep.yaml", "train.steps=800")
     wait_for(lambda: list(Path("runs/sweep").glob("*/seed-0.json")), 120)
-    sweep.send_signal(signal.SIGKILL)
+    for pid in [sweep.pid, *descendants(sweep.pid)]:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
     begun = {folder.name for folder in Path("runs/sweep").glob("trial-*")}
     rl_node("sweep", "sweep.yaml", "train.steps=800")
     ranked = rows("runs/sweep/results.csv")

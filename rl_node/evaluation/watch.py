@@ -21,8 +21,8 @@ def watch(
     policies: Mapping[str, Policy], given: Flat, seeds: Sequence[int], out: Path | None
 ) -> dict[str, list[Episode]]:
     """Without `out`, each policy has a window of its own."""
-    if len(policies) > MAX_POLICIES or (out and len(seeds) > MAX_EPISODES):
-        raise Refused(f"at most {MAX_POLICIES} policies can be watched, and {MAX_EPISODES} episodes filmed")
+    if len(policies) > MAX_POLICIES or (out and len(policies) * len(seeds) > MAX_EPISODES):
+        raise Refused(f"at most {MAX_POLICIES} policies can be watched, and {MAX_EPISODES} episodes filmed in all")
     if out:
         check_film_path(out)
     played = play_shown(policies, given, seeds, filmed=bool(out))

@@ -23,7 +23,7 @@ from rl_node.control.kinematics import Kinematics
 from rl_node.errors import Refused
 from rl_node.robots.bullet import Bullet
 from rl_node.robots.skeleton import load_urdf, read_skeleton
-from rl_node.robots.urdf import BUNDLED, TOPIC, locate_file, read_urdf
+from rl_node.robots.urdf import BUNDLED, locate_file, read_urdf
 
 WORKSPACE = np.array([-0.25, -0.3, 0.01, 0.25, 0.3, 0.6])  # m, around the centre
 MESH_KINDS = (".stl", ".obj", ".dae")
@@ -62,9 +62,8 @@ class Description:
         values = read_yaml(self.path, free=["xacro_args"])
         with self._blamed():
             self.file = file = parse(ArmFile, values, _keys(ArmFile))
-            if self.path.match(ARM_COPY) and (file.urdf.lower().endswith(".xacro") or file.urdf.startswith(TOPIC)):
-                raise Refused("a run's copy of an arm is a plain URDF, since xacro runs code; give yours another name")
-            self._robot, self._folder = read_urdf(file.urdf, self.path.absolute().parent, file.xacro_args)
+            stored = self.path.match(ARM_COPY)
+            self._robot, self._folder = read_urdf(file.urdf, self.path.absolute().parent, file.xacro_args, stored)
             self._skeleton = read_skeleton(self._robot, file.joints, file.base_frame, file.tool_link)
 
     def arm(self) -> Arm:

@@ -72,7 +72,7 @@ class SimulatedRobot:
         self._fingers = [indices[name] for name in self._arm.gripper.joints] if self._arm.gripper else []
         self._forces = [bullet.getJointInfo(self.body, joint)[10] or 100.0 for joint in self._joints]
         parts = [(self.body, link) for link in indices.values() if link >= self._joints[-1]]
-        parts += [(self.object, -1)] * (prop == "object")
+        parts += [(self.object, -1)] if self.object is not None and prop == "object" else []
         self._masses = {part: bullet.getDynamicsInfo(*part)[0] for part in parts}
         self._wrenches = [np.zeros(6)]  # since the last state
         for link in range(-1, self._joints[0] + 1):  # the base stands on the table

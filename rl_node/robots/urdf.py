@@ -42,13 +42,16 @@ def locate_file(address: str, near: Path) -> Path:
     return near / Path(address.removeprefix("file://")).expanduser()
 
 
-def read_urdf(address: str, near: Path, xacro_args: Mapping[str, Any]) -> tuple[ElementTree.Element, Path]:
-    """The robot, and the folder that its meshes are looked for from."""
+def read_urdf(address: str, near: Path, xacro_args: Mapping[str, Any], stored: bool) -> tuple[ElementTree.Element, Path]:
+    """The robot, and the folder that its meshes are looked for from. `stored`: a run folder asks, not the user."""
+    path = locate_file(address, near)
+    is_xacro = path.suffix.lower() == ".xacro"
+    if stored and (is_xacro or address.startswith(TOPIC)):
+        raise Refused("a run's copy of an arm is a plain URDF, since xacro runs code; give your own file another name")
     try:
         if address.startswith(TOPIC):
             return ElementTree.fromstring(_from_driver(address.removeprefix(TOPIC))), near
-        path = locate_file(address, near)
-        text = _expanded(path, xacro_args) if path.suffix.lower() == ".xacro" else path.read_bytes()
+        text = _expanded(path, xacro_args) if is_xacro else path.read_bytes()
         return ElementTree.fromstring(text), path.parent
     except (OSError, ElementTree.ParseError) as error:
         raise Refused(f"cannot read {address}: {error}") from None

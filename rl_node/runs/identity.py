@@ -28,6 +28,7 @@ FROZEN = (
     *("seed", "robot.backend", "control.", "scene.", "senses.", "task.", "env.", "ros.success"),
     *("train.policy_lag", "train.init_", "train.demos", "algo.baseline", *SHAPE),
 )
+LIMITS = ("low", "high", "speed")  # of the arm; like `safety.*`, they may change
 # Where and how a run is played and watched. They change no result, and are not stored.
 MEANS = ("train.collectors", "train.address", "train.wandb")
 
@@ -61,7 +62,7 @@ class Identity:
 
     def refuse_conflicts(self, new: "Identity", run: Path) -> None:
         conflicts = [change for change in self._differences(new) if change[0].startswith(FROZEN)]
-        if self.arm and self.arm != new.arm:
+        if self.arm and (self.arm | dict.fromkeys(LIMITS)) != ((new.arm or {}) | dict.fromkeys(LIMITS)):
             conflicts.insert(0, ("robot.name", self.arm["name"], f"the arm of {new.settings['robot.name']}"))
         if conflicts:
             listed = "; ".join(f"{key} is {old} there, not {value}" for key, old, value in conflicts)
