@@ -12,9 +12,7 @@ scene:
   object_mass: 0.3
 control:
   max_lead: 0.02  # m; bounds how far the stick presses down on the box
-algo:
-  updates_per_step: 8
 eval:
-  episodes: 150  # enough to tell the best policy from the next
+  episodes: 100  # enough to tell the best policy from the next
 train:
   steps: 30000

@@ -79,7 +79,7 @@ def test_the_bounded_backups_gradients_are_autograds():
     agent, batch = agent_and_batch(Backend(), stochastic=True)
     actor, critics = (torch.tensor(network.parameters, requires_grad=True) for network in (agent.actor, agent.critics))
     agent.update(batch, BOUNDED)
-    batch = Batch(*map(torch.tensor, batch))
+    batch = Batch(*map(torch.tensor, batch[:6]))
 
     def forward(network, flat, *inputs):
         values = torch.cat(inputs, 1)
@@ -126,7 +126,7 @@ def test_clacs_clipped_gradient_with_weight_decay_is_autograds_under_each_activa
     marginal = torch.distributions.Normal(torch.tensor(agent.marginal[0]), torch.tensor(agent.marginal[1]).sqrt())
     actor = torch.tensor(agent.actor.parameters, requires_grad=True)
     agent.update(batch, Rules(1e-3, 0.02, target_entropy=-1.0, information=True, max_grad_norm=0.05))
-    batch = Batch(*map(torch.tensor, batch))
+    batch = Batch(*map(torch.tensor, batch[:6]))
 
     def forward(network, flat, inputs):
         (first, shift), (last, offset) = network.layers(flat)

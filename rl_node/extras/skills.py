@@ -22,13 +22,12 @@ from rl_node.interface import Interface
 from rl_node.learning.plan import Result, portable_form
 from rl_node.learning.trainer import Watcher
 from rl_node.policy import CARRIED, Card, Policy
-from rl_node.runs.identity import BUDGET
 from rl_node.tasks import PickPlace
 from rl_node.tasks.base import draw, region
 
 ENV_ID = "Skills-v0"
 ROUND = 250  # decisions between evaluations, and between fits of the look-ahead's model
-META_DEFAULTS = {"algo.gamma": 0.8, "algo.net_arch": [64, 64], "algo.updates_per_step": 8, "train.steps": 30_000}
+META_DEFAULTS = {"algo.gamma": 0.8, "algo.net_arch": [64, 64], "algo.updates_per_step": 8, "train.steps": 60_000}
 
 
 class Grasp(PickPlace):
@@ -129,12 +128,12 @@ def _primitives(
     given: Flat, cell: Cell, folder: Path, named: Mapping[str, str], watchers: Sequence[Watcher]
 ) -> tuple[dict[str, Policy], list[Result]]:
     """Carrying is reaching with the gripper closed, so one policy serves for both."""
-    shared = {key: value for key, value in given.items() if not key.startswith(("task.", "algo.", "train.", *BUDGET))}
+    shared = {key: value for key, value in given.items() if not key.startswith(("task.", "algo.", "train.", "eval."))}
     table = cell.settings.scene.table_height
     space = region(cell.arm, 0.36, table + 0.025, table + 0.3)
     recipes: dict[str, Flat] = {
         "reach": {"task.name": "reach", "task.start_region": space, "task.goal_region": space},
-        "grasp": {"task.name": Grasp, "train.steps": 4000, "algo.gamma": 0.95, "algo.net_arch": [64, 64]},
+        "grasp": {"task.name": Grasp, "train.steps": 6000, "algo.gamma": 0.95, "eval.every_steps": 1000},
     }
     trained = {
         name: rl_node.train(shared | recipe, run_dir=folder / name, watchers=watchers)

@@ -25,6 +25,7 @@ class Batch(NamedTuple):
     next_inputs: Array
     discounts: Array  # (batch, 1); 0 after a terminal state
     noise: Array  # (2, batch, actions), standard normal: for the next action, then for the actor's own
+    imitation: Array = None  # (batch, 1): weight of half the squared distance from the action taken
 
 
 @dataclass
@@ -130,6 +131,8 @@ class Agent:
         if rules.anchor:
             first = self.first_actor.forward(batch.inputs)[0, :, : self.action_size]
             gradient += rules.anchor * (xp.tanh(outputs[:, : self.action_size]) - xp.tanh(first))
+        if batch.imitation is not None:
+            gradient += batch.imitation * (xp.tanh(outputs[:, : self.action_size]) - batch.actions)
         if rules.information:
             gradient += alpha * (actions - self.marginal[0]) / self.marginal[1]
         gradient *= slope

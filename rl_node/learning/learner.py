@@ -29,6 +29,7 @@ SAMPLES_AT_ONCE = 4096  # sampling costs as much as a small update unless it is 
 CUDA_FROM = 2e8  # weights of a critic times the batch size, above which `auto` takes a GPU
 ANCHOR = 0.02  # pull of a warm start's first actor, as a share of the range of the returns
 ANCHOR_FADE = 2000  # own steps at which it has halved
+IMITATION_FADE = 1000  # own steps at which the pull of demonstrated actions has halved
 INHERITED_FADE = 300  # own steps at which inherited ones make up half of a batch
 
 
@@ -68,7 +69,8 @@ class Learner:
         self.interface = interface = Interface.of(env)
         self.hints: Hints = (attribute(env, "hints") if interface.has_goals else None) or Hints()
         reward = _goal_reward(env, interface) if algo.relabel else None
-        self.replay, self.inherited, self.demos = (Replay(interface, algo, reward) for _ in range(3))
+        self.replay, self.inherited = Replay(interface, algo, reward), Replay(interface, algo, reward)
+        self.demos = Replay(interface, algo, reward, shown=True)
         self._mirrors = Mirrors(interface, self.hints) if algo.mirror and self.hints.mirrors else None
         self._feature_map = feature_map(interface, self.hints, algo)
         self._normaliser = Normaliser(self._feature_map.shape[1])
@@ -103,7 +105,7 @@ class Learner:
         assert algo.gamma is not None and algo.batch_size
         count = min(most, max(SAMPLES_AT_ONCE // algo.batch_size, 1))
         rng = generator(self._settings.seed, Stream.UPDATES, agent.updates)
-        pairs, actions, rewards, terminal = self._sample(count * algo.batch_size, rng)
+        pairs, actions, rewards, terminal, exemplary = self._sample(count * algo.batch_size, rng)
         inputs = pairs @ self._feature_map
         if algo.normalize:
             self._normaliser.observe(inputs[0, : algo.batch_size])
@@ -111,11 +113,15 @@ class Learner:
         columns = (inputs[0], actions, rewards, inputs[1], algo.gamma * ~terminal)
         batches = [agent.backend.put(column).reshape(count, algo.batch_size, -1) for column in columns]
         noise = agent.backend.put(rng.standard_normal((count, 2, algo.batch_size, agent.action_size), np.float32))
+        batches.append(noise)
+        if len(self.demos) and algo.imitation:
+            weight = algo.imitation / (1 - algo.gamma) * IMITATION_FADE / (IMITATION_FADE + len(self.replay))
+            batches.append(agent.backend.put(weight * exemplary).reshape(count, algo.batch_size, 1))
         rules = self._rules()
         if algo.name == "mirl":
             agent.log_alpha[:] = math.log(algo.entropy_start / (1 + agent.updates / algo.schedule_updates))
         with np.errstate(all="ignore"):  # `state` reports what has gone non-finite
-            for batch in zip(*batches, noise, strict=True):
+            for batch in zip(*batches, strict=True):
                 agent.update(Batch(*batch), rules)
             if algo.noise == "parameter":  # adapt it, so that it moves the actions as much as action noise would
                 trial = agent.backend.put(rng.normal(0, self._parameter_noise, len(agent.actor.parameters)))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_node.config.schema import AlgoSettings
-from rl_node.episode import Episode
+from rl_node.episode import Actor, Episode
 from rl_node.errors import Refused
 from rl_node.interface import Interface
 
@@ -21,6 +21,7 @@ class Samples(NamedTuple):
     actions: np.ndarray
     rewards: np.ndarray
     terminal: np.ndarray
+    exemplary: np.ndarray  # whether the action is worth imitating
 
     @classmethod
     def shuffled(cls, parts: Sequence["Samples"], rng: np.random.Generator) -> "Samples":
@@ -32,7 +33,9 @@ class Samples(NamedTuple):
 class Replay:
     """A ring of the newest steps. Memory is taken only as it fills."""
 
-    def __init__(self, interface: Interface, algo: AlgoSettings, reward: Reward | None) -> None:
+    def __init__(self, interface: Interface, algo: AlgoSettings, reward: Reward | None, shown: bool = False) -> None:
+        """`shown`: it holds demonstrations."""
+        self._shown = shown
         self._algo, self._reward, self._slices, self._capacity = algo, reward, interface.slices, algo.buffer_size
         capacity = algo.buffer_size
         try:
@@ -44,7 +47,7 @@ class Replay:
         self._rewards = np.zeros(capacity, np.float32)
         self._failed = np.zeros(capacity, bool)  # terminal whatever the goal
         self._terminal = np.zeros(capacity, bool)
-        self._overloaded = np.zeros(capacity, bool)
+        self._overloaded, self._exemplary = np.zeros((2, capacity), bool)
         self._steps_left = np.zeros(capacity, np.int32)  # in the step's episode
         self._eventful = np.zeros(capacity, bool)
         self.clear()
@@ -70,6 +73,9 @@ class Replay:
         self._steps_left[rows] = np.arange(count - 1, -1, -1)
         self._terminal[rows] = self._failed[rows] = self._overloaded[rows] = False
         self._overloaded[rows[-1]] = episode.overloaded
+        if self._shown:
+            actors = episode.actors[-count:]
+            self._exemplary[rows] = (actors == Actor.PERSON) | (bool(episode.success) & (actors != Actor.RANDOM))
         self._terminal[rows[-1]] = episode.terminated
         self._failed[rows[-1]] = episode.terminated and not episode.success
         low, high = float(episode.rewards.min()), float(episode.rewards.max())
@@ -93,17 +99,16 @@ class Replay:
 
     def sample(self, count: int, rng: np.random.Generator) -> Samples:
         """A step that ran into the force limit is worth the worst reward for ever, whatever the goal."""
-        rows, samples = self._sample(count, rng)
+        rows, pairs, rewards, terminal = self._sample(count, rng)
         if (overloaded := self._overloaded[rows]).any():
-            samples.rewards[overloaded] = self.reward_range[0] / (1 - (self._algo.gamma or 0))
-            samples.terminal[overloaded] = True
-        return samples
+            rewards[overloaded], terminal[overloaded] = self.reward_range[0] / (1 - (self._algo.gamma or 0)), True
+        return Samples(pairs, self._actions.take(rows, 0), rewards, terminal, self._exemplary[rows])
 
-    def _sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, Samples]:
+    def _sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """Rows, with their observations, rewards and ends under the goals that were drawn."""
         if not self._reward:
             rows = rng.integers(len(self), size=count)
-            pairs = self._pairs.take(rows, 1)
-            return rows, Samples(pairs, self._actions[rows], self._rewards[rows], self._terminal[rows])
+            return rows, self._pairs.take(rows, 1), self._rewards[rows], self._terminal[rows]
         rows, goals, relabelled = self._draw(count * (CANDIDATES if self._algo.filter else 1), rng)
         if self._algo.filter:  # a goal that is met before the action teaches next to nothing
             met = self._reward(self._achieved[0].take(rows, 0), goals) >= self._met_reward
@@ -114,12 +119,8 @@ class Replay:
         pairs[:, :, self._slices["desired_goal"]] = goals
         rewards = self._reward(self._achieved[1].take(rows, 0), goals)
         terminal = self._failed[rows] | (rewards >= self._ending_reward)
-        return rows, Samples(
-            pairs,
-            self._actions.take(rows, 0),
-            np.where(relabelled, rewards, self._rewards[rows]),
-            np.where(relabelled, terminal, self._terminal[rows]),
-        )
+        rewards = np.where(relabelled, rewards, self._rewards[rows])
+        return rows, pairs, rewards, np.where(relabelled, terminal, self._terminal[rows])
 
     def _draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Steps, a goal for each, and whether that goal is one achieved later in the step's episode."""
