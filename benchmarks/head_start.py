@@ -36,7 +36,7 @@ def demos(scratch):
 def no_demos(scratch):
     table_head("seed", "pick and place, steps to 90%: with neither demonstrations nor a guide")
     for seed in SEEDS:
-        table_row(seed, arrival(trained(scratch / f"alone-{seed}", *PICK, f"seed={seed}", "train.steps=40000"), 0.9))
+        table_row(seed, arrival(trained(scratch / f"alone-{seed}", *PICK, f"seed={seed}", "train.steps=15000"), 0.9))
 
 
 def corrections(scratch):

@@ -12,6 +12,8 @@ scene:
   object_mass: 0.3
 control:
   max_lead: 0.02  # m; bounds how far the stick presses down on the box
+algo:
+  backup: standard  # the mean of the critics is too hopeful about going round a large box
 eval:
   episodes: 100  # enough to tell the best policy from the next
 train:

@@ -163,7 +163,7 @@ class AlgoSettings(Section):
     filter: bool = setting(True, "Drop most samples whose goal is met before the action.")
     focus: float = setting(0.5, "Share of samples from steps after which the achieved goal moves.", ge=0, le=1)
     features: bool = setting(True, "Use the task's hints on where tool and object are in the observation.")
-    imitation: float = setting(0.3, "First pull towards demonstrated actions, as a share of the horizon.", ge=0, le=10)
+    imitation: float = setting(5.0, "First pull towards demonstrated actions, times the horizon.", ge=0, le=100)
     mirror: bool = setting(True, "Flip samples across the task's planes of symmetry.")
     guide: float = setting(0.7, "Share of early episodes that a guide begins.", ge=0, le=1)
 

@@ -42,7 +42,9 @@ def locate_file(address: str, near: Path) -> Path:
     return near / Path(address.removeprefix("file://")).expanduser()
 
 
-def read_urdf(address: str, near: Path, xacro_args: Mapping[str, Any], stored: bool) -> tuple[ElementTree.Element, Path]:
+def read_urdf(
+    address: str, near: Path, xacro_args: Mapping[str, Any], stored: bool
+) -> tuple[ElementTree.Element, Path]:
     """The robot, and the folder that its meshes are looked for from. `stored`: a run folder asks, not the user."""
     path = locate_file(address, near)
     is_xacro = path.suffix.lower() == ".xacro"
