@@ -11,6 +11,7 @@ from rl_node import Policy
 
 SEEDS = range(3)
 KEEP_ALL = ["checkpoint.every_steps=1", "checkpoint.keep=100", "eval.every_steps=0"]
+EVERY_500 = ["train.log_every_steps=500", "checkpoint.every_steps=500"]
 PICK = ["task.name=pick_place", "algo.guide=0", "train.stop_at_success=0.9", "eval.episodes=100"]
 
 
@@ -44,11 +45,12 @@ def corrections(scratch):
         space, cell = ["--ros-args", *private_namespace()], ["--config", "kuka_insert", "ros.lockstep=true"]
         person = [ROOT / "examples/stand_in_operator.py", *space] if operator else ["-c", ""]
         with background(*RL_NODE, "sim", *cell, *space), background(sys.executable, *person):
-            own = [f"seed={seed}", "train.steps=3000", "algo.guide=0", "algo.updates_per_step=4", "ros.reset=service"]
-            trained(run, *ON_TOPICS, *cell, "ros.steer=steer", *own, "train.log_every_steps=1000", *space)
-        return f"{evaluate(run)['success_rate']:.0%}"
+            own = [f"seed={seed}", "train.steps=1500", "algo.guide=0", "algo.updates_per_step=4", "ros.reset=service"]
+            trained(run, *ON_TOPICS, *cell, "ros.steer=steer", *own, *EVERY_500, *space)
+        results = evaluate(run, "--checkpoints", "all", "--episodes", 40)["results"]
+        return ", ".join(f"{result['success_rate']:.0%}" for result in results)
 
-    table_head("seed", "insertion with no guide, after 3,000 steps: alone", "steered", "share steered, by 1,000 steps")
+    table_head("seed", "insertion, no guide, at 500, 1,000, 1,500 steps: alone", "steered", "share steered")
     for seed in SEEDS:
         rates = [over_topics(scratch / f"steered-{seed}-{operator}", seed, operator) for operator in (False, True)]
         shares = [f"{float(row['value']):.0%}" for row in rows(scratch / f"steered-{seed}-True/details.csv")]

@@ -134,6 +134,14 @@ def describe_peer(result, work, our_seconds):
     return f"not there yet at {result['seconds']:.0f} s: {then}"
 
 
+def without(race, name, change, seeds):
+    if change in (["approach=false"] if WORKS[name].knowledge else ["features=false", "mirror=false"]):
+        return "unused"
+    runs = race.ours(name, *[f"algo.{change}"] * bool(change), seeds=seeds)
+    steps = median(arrival(run, WORKS[name])[1] for run in runs)
+    return f"{steps:,.0f}" if steps < float("inf") else "{2:.0%} at {1:,}".format(*runs[-1]["points"][-1])
+
+
 def plot(race, names, peers, path):
     from matplotlib.figure import Figure
 
@@ -174,11 +182,7 @@ def main():
     if given.ablate:
         table_head("left out (median steps)", *names)
         for change in ["", *ABLATIONS]:
-            more = [f"algo.{change}"] * bool(change)
-            cells = (
-                median(arrival(run, WORKS[n])[1] for run in race.ours(n, *more, seeds=given.ablate)) for n in names
-            )
-            table_row(change or "nothing", *(f"{steps:,.0f}".replace("inf", "not reached") for steps in cells))
+            table_row(change or "nothing", *(without(race, name, change, given.ablate) for name in names))
 
 
 if __name__ == "__main__":

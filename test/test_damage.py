@@ -132,9 +132,10 @@ def test_a_newer_format_is_refused_untouched(run, name):
     assert contents(run) == before
 
 
-def test_a_run_in_format_1_opens_whole_and_trains_on():
-    run = shutil.copytree(ROOT / "test/formats/1", Path("run"))
+@pytest.mark.parametrize("sample", sorted((ROOT / "test/formats").iterdir()), ids=lambda path: path.name)
+def test_a_run_in_each_format_opens_whole_and_trains_on(sample):
+    run = shutil.copytree(sample, Path("run"))
     assert not verify(run).problems
     assert package.train({"train.steps": 250}, run_dir=run).steps == 250
-    assert rows(run / "episodes.csv")[:4] == rows(ROOT / "test/formats/1/episodes.csv")
-    assert package.evaluate(ROOT / "test/formats/1", episodes=1).episodes == 1
+    assert rows(run / "episodes.csv")[:4] == rows(sample / "episodes.csv")
+    assert package.evaluate(sample, episodes=1).episodes == 1

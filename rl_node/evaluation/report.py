@@ -26,8 +26,8 @@ UNPLOTTED = ("/seconds", "/episodes", "/updates", "/learning_rate")
 HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>rl_node report</title>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <style>
-body { font: 14px system-ui, sans-serif; max-width: 1200px; margin: 2em auto; padding: 0 1em; color: #222 }
-table { border-collapse: collapse; margin: 1em 0 }
+body { font: 14px system-ui, sans-serif; max-width: 1560px; margin: 2em auto; padding: 0 1em; color: #222 }
+table { border-collapse: collapse; margin: 1em 0; display: block; overflow-x: auto }
 th, td { padding: .25em .7em; border-bottom: 1px solid #ddd; text-align: left }
 svg, img { width: 384px; height: auto }
 figure { display: inline-block; margin: 0 }

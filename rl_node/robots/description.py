@@ -13,7 +13,7 @@ import yaml
 from pydantic import Field, PositiveFloat
 
 from rl_node.config.layers import flatten, parse
-from rl_node.config.schema import SceneSettings
+from rl_node.config.schema import Name, SceneSettings
 from rl_node.config.section import Box, Section, Vector
 from rl_node.config.shipped import ARM_COPY, ARMS, locate
 from rl_node.config.yaml_file import read_yaml
@@ -32,8 +32,8 @@ MESH_KINDS = (".stl", ".obj", ".dae")
 class ArmFile(Section):
     """What is left out comes from the URDF, or from where the posture puts the tool."""
 
-    urdf: str
-    tool_link: str
+    urdf: Name
+    tool_link: Name
     posture: list[float]
     xacro_args: dict[str, Any] = Field(default_factory=dict)
     name: str | None = None
