@@ -102,6 +102,8 @@ class ArmEnv(gymnasium.Env):
             command = self.controller.command(action)
             self._state = self.robot.apply(command)
             self.controller.watch(self._state)
+            if isinstance(self.robot, SimulatedRobot) and self.robot.crushes():
+                raise Overloaded("the arm presses the object into the table")
         except Late as late:
             return self._state, {"ending": str(late), "late": True}
         except Stopped as cause:

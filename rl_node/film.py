@@ -41,9 +41,8 @@ class Film:
         from PIL import Image
 
         if suffix.lower() == ".mp4":
-            return imageio.imwrite(
-                "<bytes>", self.frames, extension=".mp4", plugin="FFMPEG", fps=1 / self.frame_seconds
-            )
+            options = {"fps": 1 / self.frame_seconds, "macro_block_size": 2}
+            return imageio.imwrite("<bytes>", self.frames, extension=".mp4", plugin="FFMPEG", **options)  # type: ignore[call-overload]
         # One palette for all frames is many times quicker, and lets the file hold only what changes.
         palette = Image.fromarray(np.vstack(self.frames[:: max(len(self.frames) // 4, 1)])).quantize(255)
         first, *others = (Image.fromarray(f).quantize(palette=palette, dither=Image.Dither.NONE) for f in self.frames)

@@ -209,3 +209,15 @@ def test_the_simulated_wrench_is_the_reaction_to_pressing_and_the_limit_ends_the
     force = step[0]["wrench"][:3]
     assert -60 < force[2] < -29  # the tool's z points down, and the socket pushes up
     assert np.abs(force[:2]).max() < 0.4 * -force[2]
+
+
+@pytest.mark.parametrize("fragile", [False, True])
+def test_pressing_a_fragile_object_into_the_table_ends_the_episode(fragile):
+    middle = [0.5, 0, 0.02] * 2
+    with gymnasium.make(
+        "rl_node/PandaPush-v0", scene={"object_fragile": fragile}, task={"start_region": middle}
+    ) as env:
+        env.reset(seed=0)
+        while not (step := env.step(np.array([0, 0, -0.3])))[3]:
+            pass
+    assert ("into the table" in step[4].get("ending", "")) == fragile

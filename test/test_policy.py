@@ -97,3 +97,8 @@ def test_an_evaluation_is_the_same_on_any_number_of_cores(monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {0})
     assert vars(evaluate("panda_reach", episodes=30, seed=5)).items() <= score.items()
     assert evaluate("panda_reach", episodes=30, seed=6).return_mean != score["return_mean"]
+
+
+@pytest.mark.parametrize("name", ["panda_reach", "kuka_reach"])
+def test_a_shipped_reach_policy_rests_at_its_goal(name):
+    assert evaluate(name, episodes=10).action_change_mean < 0.15

@@ -174,3 +174,9 @@ def test_a_warm_start_that_does_not_fit_is_refused_by_name(change):
     with pytest.raises(package.Refused, match=change.partition("=")[0]):
         package.train(parse_overrides(["train.init_from=panda_reach", change]))
     assert not Path("runs").exists()
+
+
+def test_smoothness_calms_the_actions():
+    runs = [package.train({"algo.smoothness": weight, "train.steps": 1000}).policy for weight in (0, 2)]
+    rough, smooth = (result.score.action_change_mean for result in package.compare(runs, episodes=10))
+    assert smooth < rough / 2

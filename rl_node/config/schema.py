@@ -65,6 +65,7 @@ class SceneSettings(Section):
     object_size: Edges = setting([0.04, 0.04, 0.04], "Its extent (m) along x, y and z.")
     object_mass: float = setting(0.1, "Its mass (kg).", gt=0, le=50)
     object_friction: float = setting(0.5, "Its coefficient of friction.", ge=0, le=5)
+    object_fragile: bool = setting(False, "Pressing it into the table ends a simulated episode, as a force limit does.")
 
     @model_validator(mode="after")
     def _round_is_round(self) -> "SceneSettings":
@@ -163,6 +164,7 @@ class AlgoSettings(Section):
     filter: bool = setting(True, "Drop most samples whose goal is met before the action.")
     focus: float = setting(0.5, "Share of samples from steps after which the achieved goal moves.", ge=0, le=1)
     features: bool = setting(True, "Use the task's hints on where tool and object are in the observation.")
+    smoothness: float = setting(0.0, "Cost to the actor of changing its action, against trembling.", ge=0, le=100)
     imitation: float = setting(5.0, "First pull towards demonstrated actions, times the horizon.", ge=0, le=100)
     mirror: bool = setting(True, "Flip samples across the task's planes of symmetry.")
     guide: float = setting(0.7, "Share of early episodes that a guide begins.", ge=0, le=1)

@@ -40,6 +40,7 @@ class Rules:
     target_noise_clip: float = 0.5  # up to this
     bounds: tuple[float, float] | None = None  # possible returns; selects the `bounded` backup
     anchor: float = 0.0  # weight of half the squared distance from the first actor's action
+    smoothness: float = 0.0  # weight of half the squared change from one action to the next
     information: bool = False  # penalise what the action says about the state, instead of rewarding entropy
     max_grad_norm: float | None = None
 
@@ -97,6 +98,8 @@ class Agent:
     def _update_critics(self, batch: Batch, rules: Rules, alpha: Array) -> None:
         xp = self._xp
         outputs = self.actor.forward(batch.next_inputs, target=not self.stochastic)[0]
+        if rules.smoothness:
+            self._next_actions = xp.tanh(outputs[:, : self.action_size])
         if self.stochastic:
             actions, log_spread, _ = self._sample(outputs, batch.noise[0])
         else:
@@ -131,6 +134,8 @@ class Agent:
         if rules.anchor:
             first = self.first_actor.forward(batch.inputs)[0, :, : self.action_size]
             gradient += rules.anchor * (xp.tanh(outputs[:, : self.action_size]) - xp.tanh(first))
+        if rules.smoothness:
+            gradient += rules.smoothness * (xp.tanh(outputs[:, : self.action_size]) - self._next_actions)
         if batch.imitation is not None:
             gradient += batch.imitation * (xp.tanh(outputs[:, : self.action_size]) - batch.actions)
         if rules.information:

@@ -142,6 +142,7 @@ class Learner:
             target_noise=0.0 if algo.name == "ddpg" else Rules.target_noise,
             bounds=(float(returns.min()), float(returns.max())) if algo.backup == "bounded" else None,
             anchor=ANCHOR * horizon * ANCHOR_FADE / (ANCHOR_FADE + len(self.replay)) if adapting else 0.0,
+            smoothness=algo.smoothness,
             information=information,
             max_grad_norm=algo.max_grad_norm,
         )

@@ -23,6 +23,7 @@ TICK = 0.01  # s between setpoints, as in a 100 Hz controller
 FAR_AWAY = [0.0, 0.0, 50.0]  # m
 UPRIGHT = [0.0, 0.0, 0.0, 1.0]
 COMPLIANCE = {"contactStiffness": 5e3, "contactDamping": 20.0}  # N/m and N s/m
+CRUSHED = 0.003  # m
 CAMERA = {"distance": 1.35, "yaw": 55.0, "pitch": -22.0}  # m and degrees
 
 
@@ -49,6 +50,7 @@ class SimulatedRobot:
             raise Refused("a window needs a display, and DISPLAY is not set")
         self._arm, self._sim, self._needs = contract.arm, settings.sim, contract.needs
         self._contract, self._sense = contract, sense
+        self._fragile = settings.scene.object_fragile and prop == "object"
         self._friction = SOCKET_FRICTION if prop == "socket" else settings.scene.object_friction
         self._flange = np.array([0, 0, -settings.scene.tool_length, 1])  # in the tool's frame
         self._ticks = math.ceil(round(contract.period / TICK, 6))
@@ -167,6 +169,11 @@ class SimulatedRobot:
         joints, fingers = positions[: len(self._joints)], positions[len(self._joints) :]
         pose = None if self.object is None else np.concatenate(self.bullet.getBasePositionAndOrientation(self.object))
         return State(self.time, np.array(joints), sum(fingers) / len(fingers) if fingers else None, pose)
+
+    def crushes(self) -> bool:
+        """The motors are stiff enough to sink an object into the table, which no real table would allow."""
+        contacts = self.bullet.getContactPoints(self.object, self.table) if self._fragile else ()
+        return any(contact[8] < -CRUSHED for contact in contacts)
 
     def velocities(self) -> list[float]:
         return [joint[1] for joint in self.bullet.getJointStates(self.body, self._joints)]
