@@ -22,6 +22,6 @@ class Hints:
     # Positions, goals, `vectors` and the first three actions are flipped.
     mirrors: Mapping[int, float] = field(default_factory=dict)
     vectors: Sequence[int] = ()  # velocities and displacements
-    turns: Sequence[int] = ()  # single values that every mirror negates, such as the sine of a yaw
     # Begins an exploring episode: yields actions from -1 to 1, and is sent the observation after each.
     guide: Callable[[Observation, np.random.Generator], Script] | None = None
+    turns: Sequence[int] = ()  # single values that every mirror negates, such as the sine of a yaw
