@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 import onnxruntime
+from gymnasium import Env
 
 from rl_node.cell import Cell
 from rl_node.config import Flat, Settings, own_code, validate
@@ -131,6 +132,10 @@ class Policy:
         """For a flat observation: the action's mean before squashing, and its spread."""
         mean, spread = self._run(["mean", "spread"], self.interface.unflatten(row[None]))
         return mean[0], spread[0]
+
+    def refuse_other_env(self, env: Env) -> None:
+        if (theirs := Interface.of(env)) != self.interface:
+            raise Refused(f"the policy was trained for {self.interface}, but the env has {theirs}")
 
     def squashed(self, mean: np.ndarray) -> np.ndarray:
         return np.tanh(mean) if self.card.squash == "tanh" else mean.clip(-1, 1)

@@ -26,8 +26,7 @@ from rl_node.config import Settings, own_code
 from rl_node.control import Arm
 from rl_node.env import make_env
 from rl_node.episode import Episode
-from rl_node.errors import Interrupted, Refused, RlNodeError
-from rl_node.interface import Interface
+from rl_node.errors import Interrupted, RlNodeError
 from rl_node.logs import log_to_terminal
 from rl_node.policy import Policy
 from rl_node.rollout import Exploration, play
@@ -200,8 +199,7 @@ class _Player:
     def _load(self, env: gymnasium.Env, content: bytes) -> Policy:
         if not self._policy or self._policy.content != content:
             self._policy = Policy(content)
-            if (ours := Interface.of(env)) != self._policy.interface:
-                raise Refused(f"the policy was trained for {self._policy.interface}, but the env has {ours}")
+            self._policy.refuse_other_env(env)
         return self._policy
 
     def _listen(self) -> None:

@@ -44,8 +44,7 @@ def export_model(name: str, out: Path, given: Flat) -> None:
     from rl_node.learning.sb3_files import to_sb3
 
     with closing(make_env(site.settings, Cell(site.settings, site.arm) if site.arm else None)) as env:
-        if (theirs := Interface.of(env)) != policy.interface:
-            raise Refused(f"the policy was trained for {policy.interface}, but the env has {theirs}")
+        policy.refuse_other_env(env)
         to_sb3(policy, env).save(content)
     durable.replace(out, content.getvalue())
 

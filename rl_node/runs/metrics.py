@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rl_node.runs import durable
-from rl_node.runs.records import append_record, scan
+from rl_node.runs.records import Scan, append_record, scan
 
 JOURNAL = "journal.log"
 EVENTS = "tensorboard/events.out.tfevents.0.rl_node"
@@ -24,6 +24,10 @@ COLUMNS = {
 }
 DETAILS = "details"  # a progress row's further numbers, by name: from the env's info, from steering, from callbacks
 Row = dict[str, Any]
+
+
+def _rows(journal: Scan) -> list[Row]:
+    return [json.loads(bytes(payload)) for payload in journal.payloads]
 
 
 def _line(values: Iterable[Any]) -> bytes:
@@ -75,11 +79,12 @@ class Metrics:
         self.listeners: list[Callable[[Row], None]] = []  # of each new row
 
     def rows(self) -> list[Row]:
-        return [json.loads(bytes(payload)) for payload in scan(self._run / JOURNAL).payloads]
+        return _rows(scan(self._run / JOURNAL))
 
     def survey(self, episodes: list[Row], repair: bool) -> list[str]:
         """Compare each view with its log. One that merely lags is no damage: a kill leaves it so."""
-        journal, rows = scan(self._run / JOURNAL), self.rows()
+        journal = scan(self._run / JOURNAL)
+        rows = _rows(journal)
         self.latest = {row["table"]: row for row in rows}
         lines = {table: [_row_line(row) for row in rows if row["table"] == table] for table in COLUMNS}
         lines["episodes"] = [_episode_line(facts) for facts in episodes]
