@@ -11,7 +11,7 @@ import toy_envs  # noqa: F401
 import rl_node
 from rl_node.config.policy_kwargs import OptimizerKwargs
 from rl_node.learning.agent import Agent, Batch, Rules
-from rl_node.learning.network import Backend
+from rl_node.learning.backend import Backend
 
 
 def filled(algorithm, env="Pendulum-v1", **options):

@@ -8,7 +8,7 @@ from rl_node.config.schema import Settings
 PUBLISHED = {
     **{"learning_rate": 3e-4, "net_arch": [256, 256], "batch_size": 256, "gamma": 0.99, "tau": 0.005},
     **{"policy_delay": 1, "updates_per_step": 1, "learning_starts": 100, "entropy_start": 1, "entropy_target": -1},
-    **{"backup": "standard", "relabel": 0, "focus": 0, "guide": 0, "imitation": 0, "smoothness": 0},
+    **{"backup": "standard", "relabel": 0, "focus": 0, "guide": 0, "imitation": 0, "rest": 0, "smoothness": 0},
     **dict.fromkeys(("normalize", "differences", "approach", "filter", "features", "mirror"), False),
 }
 PUBLISHED_DETERMINISTIC = {"learning_rate": 1e-3, "net_arch": [400, 300], "noise_sigma": 0.1}

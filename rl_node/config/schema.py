@@ -46,6 +46,9 @@ class SafetySettings(Section):
     acceleration: float = setting(4.0, "Top joint acceleration (rad/s²).", ge=0.1, le=50)
     workspace: Box | None = setting(None, "Box (m) that the tool stays in. Default: the arm's.")
     floor_clearance: float = setting(0.005, "Gap (m) that every link keeps above the table.", ge=0, le=1)
+    object_clearance: float | None = setting(
+        0.004, "Gap (m) that the tool keeps above an object that it is to move. Unset, it may press on it.", ge=0, le=1
+    )
     joint_low: list[float] | None = setting(None, "Lowest joint positions (rad); only narrows the arm's.")
     joint_high: list[float] | None = setting(None, "Highest joint positions (rad); only narrows the arm's.")
     tracking_error: float = setting(0.3, "Lag (rad) of a joint behind its target that stops the arm.", gt=0, le=2)
@@ -164,7 +167,8 @@ class AlgoSettings(Section):
     filter: bool = setting(True, "Drop most samples whose goal is met before the action.")
     focus: float = setting(0.5, "Share of samples from steps after which the achieved goal moves.", ge=0, le=1)
     features: bool = setting(True, "Use the task's hints on where tool and object are in the observation.")
-    smoothness: float = setting(0.0, "Cost to the actor of changing its action, against trembling.", ge=0, le=100)
+    rest: float = setting(5.0, "Pull towards no motion while the goal is met, against trembling.", ge=0, le=100)
+    smoothness: float = setting(0.0, "Cost to the actor of changing its action, anywhere.", ge=0, le=100)
     imitation: float = setting(5.0, "First pull towards demonstrated actions, times the horizon.", ge=0, le=100)
     mirror: bool = setting(True, "Flip samples across the task's planes of symmetry.")
     guide: float = setting(0.7, "Share of early episodes that a guide begins.", ge=0, le=1)

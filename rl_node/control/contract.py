@@ -8,6 +8,7 @@ import numpy as np
 from rl_node.config import Settings
 from rl_node.control import poses
 from rl_node.control.arm import Arm
+from rl_node.control.headroom import Headroom
 from rl_node.control.kinematics import Kinematics, rotation_between
 from rl_node.control.limits import Limits
 from rl_node.control.messages import WRENCH, State
@@ -52,6 +53,8 @@ class Contract:
         self.mount = poses.from_rpy(settings.scene.mount)
         self.kinematics = Kinematics(arm.chain, settings.scene.tool_length, self.mount)
         self.limits = Limits(arm, settings, self.kinematics)
+        clearance = self.safety.object_clearance if needs.achieved == "object" else None
+        self.headroom = None if clearance is None else Headroom(arm, settings, clearance)
         self._posture = home_of(arm, settings)
         self._orientation = self.kinematics.frames(self._posture)[-1, :3, :3]
         if rpy := settings.scene.tool_rpy:

@@ -39,12 +39,12 @@ class Controller:
         self.limiter.rest_at(self.limiter.target if keep_target else state.joints)
         self._steps.extend(np.zeros((2, self.contract.motion_size)))
         self._trail.clear()
-        self._tool = self.contract.kinematics.tool(state.joints)  # as last observed
+        self._state, self._tool = state, self.contract.kinematics.tool(state.joints)  # as last observed
         gripper = self.contract.arm.gripper
         self.open = not gripper or state.finger is None or state.finger > 0.75 * gripper.open
 
     def observe(self, state: State, goal: np.ndarray) -> Observation:
-        contract = self.contract
+        contract, self._state = self.contract, state
         tool = achieved = self._tool = contract.kinematics.tool(state.joints)
         measured = tool if contract.moves_tool else state.joints
         parts = [tool, self._target() - measured, self._steps[1], self._steps[0]]
@@ -79,9 +79,15 @@ class Controller:
             if contract.max_lead:  # in contact, the lead is what presses
                 lead = before + shift - self._tool
                 shift -= lead * max(1 - contract.max_lead / max(np.sqrt(lead @ lead), 1e-9), 0.0)
+            shift[2] = self._allowed_rise(shift)
             self.shift_tool(shift / max(np.sqrt(shift @ shift) / contract.tool_step, 1.0))
         else:
-            self.shift_joints(motion * contract.joint_step)
+            step = motion * contract.joint_step
+            if contract.headroom:
+                jacobian = contract.kinematics.jacobian(limiter.frames)[:3]
+                shift, upwards = jacobian @ step, jacobian[2]
+                step += upwards * (self._allowed_rise(shift) - shift[2]) / (upwards @ upwards + 1e-9)
+            self.shift_joints(step)
         self._steps.append(self._target() - before)
         self.open = bool(action[-1] > 0)
         return Command(limiter.target, self.finger(self.open))
@@ -131,6 +137,13 @@ class Controller:
                 f"tracking error: {self.contract.arm.joints[worst]} is {abs(lag[worst]):.2f} rad from its target "
                 f"(safety.{limit}={getattr(safety, limit)}); the arm is blocked, or its controller is not active"
             )
+
+    def _allowed_rise(self, shift: np.ndarray) -> float:
+        """As much of this tool displacement's z (m) as does not bring the tool down on the object."""
+        headroom, target, rise = self.contract.headroom, self.limiter.frames[-1], shift[2]
+        if rise >= 0 or not headroom:
+            return rise
+        return max(rise, -headroom.descent(target, shift, self._tool[2] - target[2, 3], self._state, not self.open))
 
     def _stalled(self, joint: int) -> bool:
         """Whether the joint has lagged for the whole trail, and has hardly moved."""

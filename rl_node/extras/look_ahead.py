@@ -10,7 +10,8 @@ from rl_node.config import Flat
 from rl_node.control import Observation
 from rl_node.extras.skill_graph import COMMAND_SIZE, SKILLS
 from rl_node.interface import Interface
-from rl_node.learning.network import Backend, Network
+from rl_node.learning.backend import Backend
+from rl_node.learning.network import Network
 from rl_node.learning.plan import Plan
 from rl_node.learning.replay import Reward
 from rl_node.tasks.hints import Script

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_node.config.policy_kwargs import Activation, OptimizerKwargs
-from rl_node.learning.network import Adam, Array, Backend, Network
+from rl_node.learning.backend import Array, Backend
+from rl_node.learning.network import Adam, Network
 
 LOG_SPREAD = (-20.0, 2.0)
 SQUASH_EPSILON = 1e-6
@@ -26,6 +27,7 @@ class Batch(NamedTuple):
     discounts: Array  # (batch, 1); 0 after a terminal state
     noise: Array  # (2, batch, actions), standard normal: for the next action, then for the actor's own
     imitation: Array = None  # (batch, 1): weight of half the squared distance from the action taken
+    rest: Array = None  # (batch, actions): weight of half the squared action
 
 
 @dataclass
@@ -131,13 +133,16 @@ class Agent:
 
         slope = 1 - actions * actions  # of tanh
         gradient = self.critics.input_gradient(-shares, batch.inputs.shape[1])
+        mean_action = xp.tanh(outputs[:, : self.action_size])
         if rules.anchor:
             first = self.first_actor.forward(batch.inputs)[0, :, : self.action_size]
-            gradient += rules.anchor * (xp.tanh(outputs[:, : self.action_size]) - xp.tanh(first))
+            gradient += rules.anchor * (mean_action - xp.tanh(first))
         if rules.smoothness:
-            gradient += rules.smoothness * (xp.tanh(outputs[:, : self.action_size]) - self._next_actions)
+            gradient += rules.smoothness * (mean_action - self._next_actions)
         if batch.imitation is not None:
-            gradient += batch.imitation * (xp.tanh(outputs[:, : self.action_size]) - batch.actions)
+            gradient += batch.imitation * (mean_action - batch.actions)
+        if batch.rest is not None:
+            gradient += batch.rest * mean_action
         if rules.information:
             gradient += alpha * (actions - self.marginal[0]) / self.marginal[1]
         gradient *= slope

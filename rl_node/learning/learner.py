@@ -14,9 +14,9 @@ from rl_node.episode import Actor, Episode
 from rl_node.errors import Refused, RlNodeError
 from rl_node.interface import Interface
 from rl_node.learning.agent import Agent, Batch, Rules
+from rl_node.learning.backend import Backend
 from rl_node.learning.export import ActorWeights, export
 from rl_node.learning.features import CLIP, Mirrors, Normaliser, emphasis, feature_map
-from rl_node.learning.network import Backend
 from rl_node.learning.replay import Replay, Reward, Samples
 from rl_node.policy import CARRIED, SHAPE, Card
 from rl_node.seeds import Stream, generator
@@ -53,13 +53,14 @@ def _goal_reward(env: gymnasium.Env, interface: Interface) -> Reward | None:
 
 def _backend(settings: Settings) -> Backend:
     work = sum(width**2 for width in settings.algo.networks.net_arch.qf[1:]) * (settings.algo.batch_size or 0)
+    cpu = Backend(second_core=not settings.real_time)  # an arm's commands need one to themselves
     if settings.device == "cpu" or (settings.device == "auto" and work < CUDA_FROM):
-        return Backend()
+        return cpu
     import torch
 
     if settings.device == "cuda" and not torch.cuda.is_available():
         raise Refused(f"device=cuda, but torch {torch.__version__} finds no GPU")
-    return Backend("cuda" if torch.cuda.is_available() else None)
+    return Backend("cuda") if torch.cuda.is_available() else cpu
 
 
 class Learner:
@@ -74,6 +75,9 @@ class Learner:
         self._mirrors = Mirrors(interface, self.hints) if algo.mirror and self.hints.mirrors else None
         self._feature_map = feature_map(interface, self.hints, algo)
         self._normaliser = Normaliser(self._feature_map.shape[1])
+        if not set(self.hints.motions) <= set(actions := range(interface.action_size)):
+            raise Refused(f"the env's hints name the motions {list(self.hints.motions)}, of {len(actions)} actions")
+        self._rest = np.isin(actions, self.hints.motions) * np.float32(algo.rest if reward else 0)
         self.approach: Approach | None = None
         self.survey_steps = int(np.clip(algo.learning_starts or 0, *SURVEY_STEPS))
         self._surveyed = not (algo.approach and reward) or self.hints != Hints()
@@ -105,27 +109,30 @@ class Learner:
         assert algo.gamma is not None and algo.batch_size
         count = min(most, max(SAMPLES_AT_ONCE // algo.batch_size, 1))
         rng = generator(self._settings.seed, Stream.UPDATES, agent.updates)
-        pairs, actions, rewards, terminal, exemplary = self._sample(count * algo.batch_size, rng)
+        pairs, actions, rewards, terminal, exemplary = samples = self._sample(count * algo.batch_size, rng)
         inputs = pairs @ self._feature_map
         if algo.normalize:
             self._normaliser.observe(inputs[0, : algo.batch_size])
             self._normaliser.apply(inputs)
-        columns = (inputs[0], actions, rewards, inputs[1], algo.gamma * ~terminal)
-        batches = [agent.backend.put(column).reshape(count, algo.batch_size, -1) for column in columns]
-        noise = agent.backend.put(rng.standard_normal((count, 2, algo.batch_size, agent.action_size), np.float32))
-        batches.append(noise)
+        columns = {"inputs": inputs[0], "actions": actions, "rewards": rewards, "next_inputs": inputs[1]}
+        columns["discounts"] = algo.gamma * ~terminal
         if len(self.demos) and algo.imitation:
             weight = algo.imitation / (1 - algo.gamma) * IMITATION_FADE / (IMITATION_FADE + len(self.replay))
-            batches.append(agent.backend.put(weight * exemplary).reshape(count, algo.batch_size, 1))
+            columns["imitation"] = weight * exemplary
+        if self._rest.any():
+            columns["rest"] = self.replay.at_goal(samples)[:, None] * self._rest
+        put = agent.backend.put
+        batches = {name: put(column).reshape(count, algo.batch_size, -1) for name, column in columns.items()}
+        batches["noise"] = put(rng.standard_normal((count, 2, algo.batch_size, agent.action_size), np.float32))
         rules = self._rules()
         if algo.name == "mirl":
             agent.log_alpha[:] = math.log(algo.entropy_start / (1 + agent.updates / algo.schedule_updates))
         with np.errstate(all="ignore"):  # `state` reports what has gone non-finite
-            for batch in zip(*batches, strict=True):
-                agent.update(Batch(*batch), rules)
+            for index in range(count):
+                agent.update(Batch(**{name: column[index] for name, column in batches.items()}), rules)
             if algo.noise == "parameter":  # adapt it, so that it moves the actions as much as action noise would
-                trial = agent.backend.put(rng.normal(0, self._parameter_noise, len(agent.actor.parameters)))
-                too_small = agent.disturbance(batches[0][0], trial) < algo.noise_sigma
+                trial = put(rng.normal(0, self._parameter_noise, len(agent.actor.parameters)))
+                too_small = agent.disturbance(batches["inputs"][0], trial) < algo.noise_sigma
                 self._parameter_noise *= PARAMETER_NOISE_STEP ** (1 if too_small else -1)
 
     def _rules(self) -> Rules:

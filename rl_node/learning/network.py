@@ -6,37 +6,13 @@ and Adam and the target update each run over one flat array. The same code runs 
 
 import math
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from rl_node.config.policy_kwargs import Activation, OptimizerKwargs
+from rl_node.learning.backend import Array, Backend
 
-Array = Any  # a numpy array, or a torch tensor on a device
 LEAK = 0.01  # slope of a leaky ReLU below 0
-
-
-class Backend:
-    """numpy, or torch on the named device."""
-
-    def __init__(self, device: str | None = None) -> None:
-        self.xp: Any = np
-        self._device = device
-        if device:
-            import torch
-
-            self.xp = torch
-
-    def put(self, array: Any) -> Array:
-        array = np.asarray(array, np.float32)
-        return self.xp.as_tensor(array, device=self._device) if self._device else array
-
-    def get(self, array: Array) -> np.ndarray:
-        """A copy, on the host."""
-        return np.array(array.cpu().numpy() if self._device else array)
-
-    def zeros(self, *shape: int) -> Array:
-        return self.put(np.zeros(shape, np.float32))
 
 
 class Adam:
@@ -108,11 +84,10 @@ class Network:
 
     def forward(self, inputs: Array, target: bool = False, members: int | None = None) -> Array:
         """Outputs (members, batch, out) for inputs (batch, in). The next call overwrites them."""
-        xp = self._xp
         self._allocate(len(inputs))
         self._inputs = [inputs]
         for index, (weights, biases) in enumerate(self._target_layers if target else self._layers):
-            outputs = xp.matmul(self._inputs[-1], weights[:members], out=self._outputs[index][:members])
+            outputs = self._backend.product(self._inputs[-1], weights[:members], self._outputs[index][:members])
             outputs += biases[:members]
             if index < len(self._zeros):
                 self._inputs.append(self._activate(outputs, self._zeros[index]))
@@ -122,7 +97,7 @@ class Network:
         """One Adam step, given the loss's gradient for the outputs of the last `forward`."""
         for index in reversed(range(len(self._layers))):
             weights, biases = self._gradients[index]
-            self._xp.matmul(self._inputs[index].swapaxes(-1, -2), gradient, out=weights)
+            self._backend.product(self._inputs[index].swapaxes(-1, -2), gradient, weights)
             self._xp.matmul(self._ones[: self.members], gradient, out=biases)
             if index:
                 gradient = self._back_through(index, gradient)
@@ -143,7 +118,9 @@ class Network:
 
     def _back_through(self, index: int, gradient: Array) -> Array:
         weights = self._layers[index][0][: len(gradient)].swapaxes(1, 2)
-        product = self._xp.multiply if weights.shape[1] == 1 else self._xp.matmul  # BLAS is slow at outer products
+        product = (
+            self._xp.multiply if weights.shape[1] == 1 else self._backend.product
+        )  # BLAS is slow at outer products
         result = product(gradient, weights, out=self._slopes[index - 1][: len(gradient)])
         result *= self._slope(self._inputs[index])
         return result

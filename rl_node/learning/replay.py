@@ -93,6 +93,12 @@ class Replay:
         self.reward_range = (min(self.reward_range[0], low), max(self.reward_range[1], high))
         self._eventful_rows: np.ndarray | None = None
 
+    def at_goal(self, samples: Samples) -> np.ndarray:
+        """Whether each sample's goal is met both before and after its action."""
+        assert self._reward
+        achieved, goals = (samples.pairs[0, :, self._slices[key]] for key in ("achieved_goal", "desired_goal"))
+        return np.minimum(self._reward(achieved, goals), samples.rewards) >= self._met_reward
+
     def steps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """All that is stored: observations before and after, and actions."""
         return self._pairs[0, : len(self)], self._pairs[1, : len(self)], self._actions[: len(self)]

@@ -11,7 +11,8 @@ from threadpoolctl import ThreadpoolController
 from torch import nn
 
 from rl_node.learning.agent import Agent, Batch, Rules
-from rl_node.learning.network import Adam, Array, Backend, Network
+from rl_node.learning.backend import Array, Backend
+from rl_node.learning.network import Adam, Network
 
 _THREADS = ThreadpoolController()
 

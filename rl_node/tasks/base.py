@@ -91,6 +91,7 @@ class Task(ABC):
             tool=layout["tool"].start,
             object=layout["object"].start if layout["object"] else None,
             ignore=layout["object_heading"][2 * oblong :],
+            motions=range(self.contract.motion_size),
         )
         if not self.contract.moves_tool:
             return hints

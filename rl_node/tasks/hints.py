@@ -25,3 +25,4 @@ class Hints:
     # Begins an exploring episode: yields actions from -1 to 1, and is sent the observation after each.
     guide: Callable[[Observation, np.random.Generator], Script] | None = None
     turns: Sequence[int] = ()  # single values that every mirror negates, such as the sine of a yaw
+    motions: Sequence[int] = ()  # of the action: values that keep the arm still when they are 0

@@ -1,0 +1,65 @@
+"""How far the tool may descend before it presses the object into the table.
+
+A position-controlled arm that comes down on an object pushes with all its strength. Pushing from the side, and lowering
+the object in the fingers, are left free.
+"""
+
+import numpy as np
+
+from rl_node.config import Settings
+from rl_node.control import poses
+from rl_node.control.arm import Arm
+from rl_node.control.messages import State
+
+ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+SIDEWAYS = np.array([np.cos(ANGLES), np.sin(ANGLES), np.zeros_like(ANGLES)])
+DIRECTIONS = np.hstack([SIDEWAYS, [[0], [0], [1]]])  # along which gaps are measured; the last is up
+RING = SIDEWAYS.T[::4] / np.cos(np.pi / 8)  # an octagon around the unit circle
+FINGER_WIDTH, FINGER_THICKNESS = 0.022, 0.015  # m; an arm's outline gives the true thickness
+ROUND_AXES = {"box": 1, "cylinder": 2, "sphere": 3}
+APPROACH = 1 / 3  # share of the gap that one step may cover, which leaves room to brake
+SLOPE = 1.5  # a gap beside the object is worth this much gap above it
+LOOK_AHEAD = 2  # steps over which the present sideways motion is taken to go on
+HELD_FROM = 0.002  # m by which an object keeps a closing finger from its end
+
+
+def _parts(arm: Arm, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    """The tool's convex parts, as points (parts, points, 3) in its frame, and how each moves as the fingers open."""
+    scene, still = settings.scene, np.zeros(3)
+    outline = np.reshape(arm.outline, (-1, 3)) - [0, 0, scene.tool_length]
+    parts = [(scene.tool_radius * RING, still)]
+    if arm.gripper and not scene.tool_length:
+        tip = np.array([0, arm.gripper.open + FINGER_THICKNESS, 0])
+        lowest = outline[:, 2] == outline[:, 2].max(initial=-np.inf)
+        if lowest.sum() == 2 and np.hypot(*outline[lowest][0, :2]) > arm.gripper.open:
+            tip, outline = outline[lowest][0], outline[~lowest]
+        along = tip * [1, 1, 0] / (reach := np.hypot(*tip[:2]))
+        across = np.cross([0, 0, FINGER_WIDTH / 2], along)
+        pad = np.array([depth * along + side * across for depth in (0, reach - arm.gripper.open) for side in (1, -1)])
+        parts = [(side * pad + [0, 0, tip[2]], side * along) for side in (1, -1)]
+    if len(outline):
+        parts.append((outline, still))
+    most = max(len(points) for points, _ in parts)
+    return np.array([np.resize(points, (most, 3)) for points, _ in parts]), np.array([[way] for _, way in parts])
+
+
+class Headroom:
+    def __init__(self, arm: Arm, settings: Settings, clearance: float) -> None:
+        scene = settings.scene
+        self._points, self._opening = _parts(arm, settings)
+        self._half, self._round = np.array(scene.object_size)[:, None] / 2, ROUND_AXES[scene.object_shape]
+        self._table, self._clearance = scene.table_height, clearance
+
+    def descent(self, target: np.ndarray, shift: np.ndarray, lead: float, state: State, closing: bool) -> float:
+        """The most (m) that a `shift` may lower the tool's target, a frame that is `lead` (m) below the tool."""
+        assert state.object_pose is not None
+        body, finger = poses.matrix(state.object_pose), state.finger or 0.0
+        extents = np.abs(body[:3, :3].T @ DIRECTIONS) * self._half
+        extents = np.sqrt((extents[: self._round] ** 2).sum(0)) + extents[self._round :].sum(0)
+        lifted = body[2, 3] - extents[-1] - self._table
+        points = (self._points + finger * self._opening) @ target[:3, :3].T + (target[:3, 3] - body[:3, 3])
+        gaps = (points @ DIRECTIONS).min(1) - extents
+        above = gaps[:, -1] + min(lifted, 0.0) - self._clearance  # a pose that reads too low cannot be in the table
+        beside = gaps[:, :-1] + LOOK_AHEAD * np.minimum(shift @ SIDEWAYS, 0)
+        room = np.maximum(above, SLOPE * beside.max(1)).min()
+        return APPROACH * max(room, lifted - lead if closing and finger > HELD_FROM else 0.0, 0.0)
