@@ -47,13 +47,7 @@ def hinted(name, cube, guide):
     env = gymnasium.make(f"panda_gym:{name}").unwrapped
     rotation, spin = range(cube + 3, cube + 6), range(cube + 9, cube + 12)
     env.hints = Hints(
-        tool=0,
-        object=cube,
-        ignore=[*rotation, *spin],
-        mirrors={0: 0.0, 1: 0.0},
-        vectors=[3, cube + 6],
-        guide=guide,
-        motions=[0, 1, 2],
+        tool=0, object=cube, ignore=[*rotation, *spin], mirrors={0: 0.0, 1: 0.0}, vectors=[3, cube + 6], guide=guide
     )
     return env
 

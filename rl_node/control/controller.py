@@ -79,14 +79,13 @@ class Controller:
             if contract.max_lead:  # in contact, the lead is what presses
                 lead = before + shift - self._tool
                 shift -= lead * max(1 - contract.max_lead / max(np.sqrt(lead @ lead), 1e-9), 0.0)
-            shift[2] = self._allowed_rise(shift)
+            shift = self._off_the_object(shift)
             self.shift_tool(shift / max(np.sqrt(shift @ shift) / contract.tool_step, 1.0))
         else:
             step = motion * contract.joint_step
             if contract.headroom:
                 jacobian = contract.kinematics.jacobian(limiter.frames)[:3]
-                shift, upwards = jacobian @ step, jacobian[2]
-                step += upwards * (self._allowed_rise(shift) - shift[2]) / (upwards @ upwards + 1e-9)
+                step += np.linalg.pinv(jacobian) @ (self._off_the_object(shift := jacobian @ step) - shift)
             self.shift_joints(step)
         self._steps.append(self._target() - before)
         self.open = bool(action[-1] > 0)
@@ -138,12 +137,9 @@ class Controller:
                 f"(safety.{limit}={getattr(safety, limit)}); the arm is blocked, or its controller is not active"
             )
 
-    def _allowed_rise(self, shift: np.ndarray) -> float:
-        """As much of this tool displacement's z (m) as does not bring the tool down on the object."""
-        headroom, target, rise = self.contract.headroom, self.limiter.frames[-1], shift[2]
-        if rise >= 0 or not headroom:
-            return rise
-        return max(rise, -headroom.descent(target, shift, self._tool[2] - target[2, 3], self._state, not self.open))
+    def _off_the_object(self, shift: np.ndarray) -> np.ndarray:
+        headroom, target = self.contract.headroom, self.limiter.frames[-1]
+        return headroom.limit(shift, target, self._tool, self._state, not self.open) if headroom else shift
 
     def _stalled(self, joint: int) -> bool:
         """Whether the joint has lagged for the whole trail, and has hardly moved."""

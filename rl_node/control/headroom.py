@@ -19,7 +19,9 @@ FINGER_WIDTH, FINGER_THICKNESS = 0.022, 0.015  # m; an arm's outline gives the t
 ROUND_AXES = {"box": 1, "cylinder": 2, "sphere": 3}
 APPROACH = 1 / 3  # share of the gap that one step may cover, which leaves room to brake
 SLOPE = 1.5  # a gap beside the object is worth this much gap above it
-LOOK_AHEAD = 2  # steps over which the present sideways motion is taken to go on
+TOUCH = 0.004  # m of overlap with which a part that is well below the top may still slide down the side
+EDGE = 0.015  # m of overlap within which the tool slides off the object, so that no policy hangs there
+SLIDE = 0.5  # share of the withheld descent that then goes outwards
 HELD_FROM = 0.002  # m by which an object keeps a closing finger from its end
 
 
@@ -50,8 +52,10 @@ class Headroom:
         self._half, self._round = np.array(scene.object_size)[:, None] / 2, ROUND_AXES[scene.object_shape]
         self._table, self._clearance = scene.table_height, clearance
 
-    def descent(self, target: np.ndarray, shift: np.ndarray, lead: float, state: State, closing: bool) -> float:
-        """The most (m) that a `shift` may lower the tool's target, a frame that is `lead` (m) below the tool."""
+    def limit(self, shift: np.ndarray, target: np.ndarray, tool: np.ndarray, state: State, closing: bool) -> np.ndarray:
+        """What may be done of a `shift` (m) of the `target` frame, with the `tool` point measured in this state."""
+        if shift[2] >= 0:
+            return shift
         assert state.object_pose is not None
         body, finger = poses.matrix(state.object_pose), state.finger or 0.0
         extents = np.abs(body[:3, :3].T @ DIRECTIONS) * self._half
@@ -59,7 +63,11 @@ class Headroom:
         lifted = body[2, 3] - extents[-1] - self._table
         points = (self._points + finger * self._opening) @ target[:3, :3].T + (target[:3, 3] - body[:3, 3])
         gaps = (points @ DIRECTIONS).min(1) - extents
-        above = gaps[:, -1] + min(lifted, 0.0) - self._clearance  # a pose that reads too low cannot be in the table
-        beside = gaps[:, :-1] + LOOK_AHEAD * np.minimum(shift @ SIDEWAYS, 0)
-        room = np.maximum(above, SLOPE * beside.max(1)).min()
-        return APPROACH * max(room, lifted - lead if closing and finger > HELD_FROM else 0.0, 0.0)
+        above = gaps[:, -1] + min(lifted, 0.0)  # a pose that reads too low cannot be in the table
+        beside = gaps[:, :-1].max(1)
+        rooms = np.maximum(above - self._clearance, SLOPE * (beside + TOUCH * (above < -2 * TOUCH)))
+        held, part = closing and finger > HELD_FROM, rooms.argmin()
+        room = max(rooms[part], lifted - (tool[2] - target[2, 3]) if held else 0.0, 0.0)
+        withheld = max(-shift[2] - APPROACH * room, 0.0)
+        on_edge = not held and above[part] > 0 and beside[part] > -EDGE
+        return shift + withheld * (DIRECTIONS[:, -1] + SLIDE * on_edge * SIDEWAYS[:, gaps[part, :-1].argmax()])
