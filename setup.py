@@ -15,7 +15,7 @@ EXTRAS = {
 
 setup(
     name="rl_node",
-    version="0.2.0",
+    version="0.3.0",
     description="Teach a robot arm a task by reinforcement learning, and serve the policy over ROS 2",
     license="Apache-2.0",
     python_requires=">=3.10",

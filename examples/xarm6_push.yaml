@@ -10,11 +10,8 @@ scene:
   tool_length: 0.12  # the stick
   object_size: [0.12, 0.08, 0.06]
   object_mass: 0.3
-control:
-  max_lead: 0.02  # m; bounds how far the stick presses down on the box
-algo:
-  backup: standard  # the mean of the critics is too hopeful about going round a large box
 eval:
+  every_steps: 5000
   episodes: 100  # enough to tell the best policy from the next
 train:
   steps: 30000

@@ -19,7 +19,7 @@ from rl_node.control import Arm
 from rl_node.errors import Refused
 from rl_node.interface import PLAIN, Interface
 
-FORMAT = 2
+FORMAT = 3
 METADATA_KEY = "rl_node"
 DIGEST_SIZE = 64  # the file ends with the SHA-256, in hex, of all that comes before
 MAX_BYTES = 1 << 30

@@ -125,10 +125,10 @@ def test_a_torn_tail_is_dropped(run, longer):
 
 @pytest.mark.parametrize("name", ["run.json", "checkpoints/600/manifest.json"])
 def test_a_newer_format_is_refused_untouched(run, name):
-    (run / name).write_text((run / name).read_text().replace('"format": 2', '"format": 3'))
+    (run / name).write_text((run / name).read_text().replace('"format": 3', '"format": 4'))
     before = contents(run)
     for command in ([*TRAIN, "train.steps=700"], ["verify", run]):
-        assert "format 3" in rl_node(*command, expect=2).stderr
+        assert "format 4" in rl_node(*command, expect=2).stderr
     assert contents(run) == before
 
 

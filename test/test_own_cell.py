@@ -215,7 +215,10 @@ def test_the_simulated_wrench_is_the_reaction_to_pressing_and_the_limit_ends_the
 def test_pressing_a_fragile_object_into_the_table_ends_the_episode(fragile):
     middle = [0.5, 0, 0.02] * 2
     with gymnasium.make(
-        "rl_node/PandaPush-v0", scene={"object_fragile": fragile}, task={"start_region": middle}
+        "rl_node/PandaPush-v0",
+        scene={"object_fragile": fragile},
+        task={"start_region": middle},
+        safety={"object_clearance": None},
     ) as env:
         env.reset(seed=0)
         while not (step := env.step(np.array([0, 0, -0.3])))[3]:

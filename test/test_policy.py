@@ -55,8 +55,8 @@ def test_a_damaged_file_is_refused(position, cut):
 
 
 def test_a_newer_format_is_refused():
-    newer = with_card(SHIPPED, Policy(SHIPPED).card.model_copy(update={"format": 3}))
-    with pytest.raises(Refused, match="format 3"):
+    newer = with_card(SHIPPED, Policy(SHIPPED).card.model_copy(update={"format": 4}))
+    with pytest.raises(Refused, match="format 4"):
         Policy(newer)
 
 

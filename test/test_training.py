@@ -176,7 +176,9 @@ def test_a_warm_start_that_does_not_fit_is_refused_by_name(change):
     assert not Path("runs").exists()
 
 
-def test_smoothness_calms_the_actions():
-    runs = [package.train({"algo.smoothness": weight, "train.steps": 1000}).policy for weight in (0, 2)]
-    rough, smooth = (result.score.action_change_mean for result in package.compare(runs, episodes=10))
-    assert smooth < rough / 2
+def test_by_default_a_policy_comes_to_rest_and_smoothness_calms_it_too():
+    changes = [{"algo.rest": 0}, {"algo.rest": 0, "algo.smoothness": 2}, {}]
+    runs = [package.train(change | {"train.steps": 1500}).policy for change in changes]
+    rough, smooth, resting = (result.score for result in package.compare(runs, episodes=10))
+    assert max(smooth.action_change_mean, resting.action_change_mean) < rough.action_change_mean / 2
+    assert resting.success_rate == 1

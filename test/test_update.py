@@ -11,7 +11,7 @@ import toy_envs  # noqa: F401
 import rl_node
 from rl_node.config.policy_kwargs import OptimizerKwargs
 from rl_node.learning.agent import Agent, Batch, Rules
-from rl_node.learning.backend import Backend
+from rl_node.learning.backend import SHARED_FROM, Backend
 
 
 def filled(algorithm, env="Pendulum-v1", **options):
@@ -141,3 +141,12 @@ def test_clacs_clipped_gradient_with_weight_decay_is_autograds_under_each_activa
     assert torch.nn.utils.clip_grad_norm_(actor, 0.05) > 0.05
     assert agent.actor.adam.mean / 0.1 == pytest.approx((actor.grad + 0.1 * actor).detach().numpy(), abs=1e-5)
     assert agent.losses()["actor_loss"] == pytest.approx(loss.item(), abs=1e-4)
+
+
+def test_a_product_that_two_threads_share_is_the_same_product():
+    rng = np.random.default_rng(0)
+    left, right = rng.random((301, 257), np.float32), rng.random((2, 257, 256), np.float32)
+    for inputs in (left, np.asfortranarray([left, 2 * left])):
+        out = np.zeros((2, 301, 256), np.float32)
+        assert out.size * 257 > SHARED_FROM
+        np.testing.assert_allclose(Backend().product(inputs, right, out), inputs @ right, rtol=1e-5)

@@ -167,7 +167,7 @@ class AlgoSettings(Section):
     filter: bool = setting(True, "Drop most samples whose goal is met before the action.")
     focus: float = setting(0.5, "Share of samples from steps after which the achieved goal moves.", ge=0, le=1)
     features: bool = setting(True, "Use the task's hints on where tool and object are in the observation.")
-    rest: float = setting(5.0, "Pull towards no motion while the goal is met, against trembling.", ge=0, le=100)
+    rest: float = setting(0.05, "Pull towards no motion while the goal is met, times the horizon.", ge=0, le=100)
     smoothness: float = setting(0.0, "Cost to the actor of changing its action, anywhere.", ge=0, le=100)
     imitation: float = setting(5.0, "First pull towards demonstrated actions, times the horizon.", ge=0, le=100)
     mirror: bool = setting(True, "Flip samples across the task's planes of symmetry.")

@@ -139,7 +139,8 @@ class Controller:
 
     def _off_the_object(self, shift: np.ndarray) -> np.ndarray:
         headroom, target = self.contract.headroom, self.limiter.frames[-1]
-        return headroom.limit(shift, target, self._tool, self._state, not self.open) if headroom else shift
+        closing = self.contract.needs.grip == "action" and not self.open
+        return headroom.limit(shift, target, self._tool, self._state, closing) if headroom else shift
 
     def _stalled(self, joint: int) -> bool:
         """Whether the joint has lagged for the whole trail, and has hardly moved."""

@@ -22,7 +22,7 @@ SLOPE = 1.5  # a gap beside the object is worth this much gap above it
 TOUCH = 0.004  # m of overlap with which a part that is well below the top may still slide down the side
 EDGE = 0.015  # m of overlap within which the tool slides off the object, so that no policy hangs there
 SLIDE = 0.5  # share of the withheld descent that then goes outwards
-HELD_FROM = 0.002  # m by which an object keeps a closing finger from its end
+APART = 0.004  # m of a finger's travel from which something may be between the fingers
 
 
 def _parts(arm: Arm, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
@@ -66,8 +66,8 @@ class Headroom:
         above = gaps[:, -1] + min(lifted, 0.0)  # a pose that reads too low cannot be in the table
         beside = gaps[:, :-1].max(1)
         rooms = np.maximum(above - self._clearance, SLOPE * (beside + TOUCH * (above < -2 * TOUCH)))
-        held, part = closing and finger > HELD_FROM, rooms.argmin()
-        room = max(rooms[part], lifted - (tool[2] - target[2, 3]) if held else 0.0, 0.0)
+        apart, part = finger > APART, rooms.argmin()
+        room = max(rooms[part], lifted - (tool[2] - target[2, 3]) if closing and apart else 0.0, 0.0)
         withheld = max(-shift[2] - APPROACH * room, 0.0)
-        on_edge = not held and above[part] > 0 and beside[part] > -EDGE
+        on_edge = above[part] > 0 and beside[part] > -EDGE and not apart  # the other finger would slide onto it
         return shift + withheld * (DIRECTIONS[:, -1] + SLIDE * on_edge * SIDEWAYS[:, gaps[part, :-1].argmax()])

@@ -56,7 +56,7 @@ class SkillEnv(gymnasium.Wrapper):
         options.intra_op_num_threads = 1
         self._graph = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self.action_space = gymnasium.spaces.Box(-1, 1, (COMMAND_SIZE,), np.float32)
-        self.hints, self.compute_reward = replace(arm_env.hints, guide=guide), arm_env.compute_reward
+        self.hints, self.compute_reward = replace(arm_env.hints, guide=guide, motions=()), arm_env.compute_reward
 
     def reset(self, **options: Any) -> Any:
         self._observation, _ = super().reset(**options)

@@ -120,7 +120,7 @@ class Learner:
             weight = algo.imitation / (1 - algo.gamma) * IMITATION_FADE / (IMITATION_FADE + len(self.replay))
             columns["imitation"] = weight * exemplary
         if self._rest.any():
-            columns["rest"] = self.replay.at_goal(samples)[:, None] * self._rest
+            columns["rest"] = self.replay.at_goal(samples)[:, None] * self._rest / (1 - algo.gamma)
         put = agent.backend.put
         batches = {name: put(column).reshape(count, algo.batch_size, -1) for name, column in columns.items()}
         batches["noise"] = put(rng.standard_normal((count, 2, algo.batch_size, agent.action_size), np.float32))

@@ -12,7 +12,7 @@ import safetensors.numpy
 from rl_node.errors import Refused
 from rl_node.runs import durable
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 POSITION = "position.json"
 LEARNER = "learner.safetensors"

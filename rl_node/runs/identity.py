@@ -17,7 +17,7 @@ from rl_node.runs import durable
 from rl_node.runs.metrics import JOURNAL
 from rl_node.runs.records import holds_records
 
-FORMAT = 2
+FORMAT = 3
 IDENTITY = "run.json"
 CONFIG = "config.yaml"
 LOCK = ".lock"
