@@ -79,13 +79,14 @@ class Controller:
             if contract.max_lead:  # in contact, the lead is what presses
                 lead = before + shift - self._tool
                 shift -= lead * max(1 - contract.max_lead / max(np.sqrt(lead @ lead), 1e-9), 0.0)
-            shift = self._off_the_object(shift)
+            shift = self._off_the_object(shift, self._steps[-1])
             self.shift_tool(shift / max(np.sqrt(shift @ shift) / contract.tool_step, 1.0))
         else:
             step = motion * contract.joint_step
             if contract.headroom:
                 jacobian = contract.kinematics.jacobian(limiter.frames)[:3]
-                step += np.linalg.pinv(jacobian) @ (self._off_the_object(shift := jacobian @ step) - shift)
+                shift = jacobian @ step
+                step += np.linalg.pinv(jacobian) @ (self._off_the_object(shift, jacobian @ limiter.step) - shift)
             self.shift_joints(step)
         self._steps.append(self._target() - before)
         self.open = bool(action[-1] > 0)
@@ -137,10 +138,10 @@ class Controller:
                 f"(safety.{limit}={getattr(safety, limit)}); the arm is blocked, or its controller is not active"
             )
 
-    def _off_the_object(self, shift: np.ndarray) -> np.ndarray:
+    def _off_the_object(self, shift: np.ndarray, last: np.ndarray) -> np.ndarray:
         headroom, target = self.contract.headroom, self.limiter.frames[-1]
         closing = self.contract.needs.grip == "action" and not self.open
-        return headroom.limit(shift, target, self._tool, self._state, closing) if headroom else shift
+        return headroom.limit(shift, last, target, self._tool, self._state, closing) if headroom else shift
 
     def _stalled(self, joint: int) -> bool:
         """Whether the joint has lagged for the whole trail, and has hardly moved."""

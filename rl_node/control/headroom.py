@@ -22,6 +22,7 @@ SLOPE = 1.5  # a gap beside the object is worth this much gap above it
 TOUCH = 0.004  # m of overlap with which a part that is well below the top may still slide down the side
 EDGE = 0.015  # m of overlap within which the tool slides off the object, so that no policy hangs there
 SLIDE = 0.5  # share of the withheld descent that then goes outwards
+OVERSPEED = 0.002  # m a step by which the tool may sink faster than it should
 APART = 0.004  # m of a finger's travel from which something may be between the fingers
 
 
@@ -52,9 +53,11 @@ class Headroom:
         self._half, self._round = np.array(scene.object_size)[:, None] / 2, ROUND_AXES[scene.object_shape]
         self._table, self._clearance = scene.table_height, clearance
 
-    def limit(self, shift: np.ndarray, target: np.ndarray, tool: np.ndarray, state: State, closing: bool) -> np.ndarray:
-        """What may be done of a `shift` (m) of the `target` frame, with the `tool` point measured in this state."""
-        if shift[2] >= 0:
+    def limit(
+        self, shift: np.ndarray, last: np.ndarray, target: np.ndarray, tool: np.ndarray, state: State, closing: bool
+    ) -> np.ndarray:
+        """What may follow the `last` shift (m) of the `target` frame, with the `tool` point measured in this state."""
+        if min(shift[2], last[2]) >= 0:
             return shift
         assert state.object_pose is not None
         body, finger = poses.matrix(state.object_pose), state.finger or 0.0
@@ -68,6 +71,8 @@ class Headroom:
         rooms = np.maximum(above - self._clearance, SLOPE * (beside + TOUCH * (above < -2 * TOUCH)))
         apart, part = finger > APART, rooms.argmin()
         room = max(rooms[part], lifted - (tool[2] - target[2, 3]) if closing and apart else 0.0, 0.0)
+        if -last[2] > APPROACH * room + OVERSPEED:  # all the acceleration that the arm has must go into braking
+            return np.append(last[:2], max(shift[2], 0.0))
         withheld = max(-shift[2] - APPROACH * room, 0.0)
         on_edge = above[part] > 0 and beside[part] > -EDGE and not apart  # the other finger would slide onto it
         return shift + withheld * (DIRECTIONS[:, -1] + SLIDE * on_edge * SIDEWAYS[:, gaps[part, :-1].argmax()])

@@ -23,6 +23,9 @@ TICK = 0.01  # s between setpoints, as in a 100 Hz controller
 FAR_AWAY = [0.0, 0.0, 50.0]  # m
 UPRIGHT = [0.0, 0.0, 0.0, 1.0]
 COMPLIANCE = {"contactStiffness": 5e3, "contactDamping": 20.0}  # N/m and N s/m
+# With PyBullet's defaults, 20 N from a heavy arm sink a light object 5 mm into the table.
+FIRM_CONTACTS = {"contactERP": 0.8, "numSolverIterations": 150}
+FINGER_GEAR = {"gearRatio": -1, "erp": 0.1, "maxForce": 200.0}  # N
 CRUSHED = 0.003  # m
 CAMERA = {"distance": 1.35, "yaw": 55.0, "pitch": -22.0}  # m and degrees
 
@@ -62,6 +65,8 @@ class SimulatedRobot:
         self.bullet = bullet = Bullet(gui)
         bullet.setGravity(0, 0, -9.81)
         bullet.setPhysicsEngineParameter(fixedTimeStep=self.tick_seconds, deterministicOverlappingPairs=1)
+        if prop == "object":
+            bullet.setPhysicsEngineParameter(**FIRM_CONTACTS)
         self.body = Description(settings.robot.name).load(bullet, settings.scene, looks=bool(shown))
         self.table = add_table(bullet, settings.scene, centre)
         self.object = add_prop(bullet, prop, settings.scene) if prop else None
@@ -81,6 +86,10 @@ class SimulatedRobot:
             bullet.setCollisionFilterPair(self.body, self.table, link, -1, False)
         for finger in self._fingers:
             bullet.changeDynamics(self.body, finger, lateralFriction=2.0 if self._needs.grip == "action" else 0.5)
+        for finger in self._fingers[1:] if self._needs.grip == "action" else ():  # or a held object drifts sideways
+            axes = [1, 0, 0], [0, 0, 0], [0, 0, 0]
+            gear = bullet.createConstraint(self.body, self._fingers[0], self.body, finger, bullet.JOINT_GEAR, *axes)
+            bullet.changeConstraint(gear, **FINGER_GEAR)
         if WRENCH in contract.senses:  # a rigid arm would read hundreds of newtons at the lightest touch
             for link in range(self._joints[-1], len(indices)):
                 bullet.changeDynamics(self.body, link, **COMPLIANCE)
