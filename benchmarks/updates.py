@@ -1,18 +1,14 @@
-"""Gradient steps a second, sampling included, on one core: 24 observations, 4 actions, batch 256.
+"""Gradient steps a second, sampling included, on all cores: 24 observations, 4 actions, batch 256.
 
-SBX is measured too where it is installed (`pip install sbx-rl`).
+Run it under `taskset -c 0` for one core. SBX is measured too where it is installed (`pip install sbx-rl`).
 """
 
-import os
 from importlib.util import find_spec
-
-if hasattr(os, "sched_setaffinity"):  # before the libraries count their cores
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 import gymnasium
 import numpy as np
 import stable_baselines3 as sb3
-import torch
+from threadpoolctl import ThreadpoolController
 from common import table_head, table_row, timed
 
 import rl_node
@@ -46,7 +42,7 @@ def trainer(name, width, **more):
     env = gymnasium.wrappers.TimeLimit(Noise(), STORED)
     learner = Learner(resolve({f"algo.{key}": value for key, value in algo.items()}), env, None)
     learner.replay.add(play(env, lambda: Policy(learner.policy(0)), 0, Exploration("random")))
-    return lambda: learner.learn(AT_ONCE)
+    return ThreadpoolController().wrap(limits=1)(lambda: learner.learn(AT_ONCE))  # as in a run
 
 
 def rate(step):
@@ -57,7 +53,6 @@ def rate(step):
 
 
 def main():
-    torch.set_num_threads(1)
     sbx = __import__("sbx") if find_spec("sbx") else None
     table_head("algorithm", "width", "SB3", "SBX", "`rl_node.SAC`, `.TD3`", "trainer, same rules", "trainer, defaults")
     for name in ("SAC", "TD3"):

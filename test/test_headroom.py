@@ -18,13 +18,15 @@ TALL = {"scene.object_size": [0.04, 0.04, 0.09]}
 
 
 class Watched(ArmEnv):
-    """Notes how deep (m) the object has sunk into the table."""
+    """Notes how deep (m) the object has sunk into the table, and with what force (N) it has borne on it."""
 
-    sunk = 0.0
+    sunk = pressed = 0.0
 
     def step(self, action):
         result, robot = super().step(action), self.robot
-        self.sunk = max([self.sunk, *(-c[8] for c in robot.bullet.getContactPoints(robot.object, robot.table))])
+        contacts = robot.bullet.getContactPoints(robot.object, robot.table)
+        self.sunk = max([self.sunk, *(-contact[8] for contact in contacts)])
+        self.pressed = max(self.pressed, sum(contact[9] for contact in contacts))
         return result
 
 
@@ -57,13 +59,13 @@ def hold(env, action, steps=25):
     ],
 )
 def test_the_tool_stops_above_the_object_that_it_would_otherwise_crush(task, grip, changes):
-    sunk = []
+    pressed = []
     for clearance in ({}, {"safety.object_clearance": None}):
         with under_the_tool(task, **changes, **clearance) as env:
             hold(env, [0, 0, 0, *grip], 20)
             hold(env, DOWN + grip)
-            sunk.append(env.sunk)
-    assert sunk[0] < 0.001 < 0.004 < sunk[1]
+            pressed.append(env.pressed)
+    assert pressed[0] < 2 < 50 < pressed[1]
 
 
 @settings(max_examples=12)
@@ -75,7 +77,7 @@ def test_no_descent_presses_the_object_wherever_it_lies(offset, case):
     task, arm, grip = case
     with under_the_tool(task, offset, **{"robot.name": arm}) as env:
         hold(env, DOWN + grip)
-    assert env.sunk < 0.001
+    assert env.pressed < 5
 
 
 def test_joint_actions_are_held_above_the_object_too():
@@ -84,7 +86,7 @@ def test_joint_actions_are_held_above_the_object_too():
         for _ in range(40):
             step = contract.joint_step_for(np.array(DOWN) * 0.008, limiter.target, limiter.frames)
             tool, _ = hold(env, step / contract.joint_step, 1)
-    assert env.sunk < 0.001
+    assert env.pressed < 5
     assert tool[2] == pytest.approx(0.052, abs=0.003)  # the cube, the clearance and the fingertips
 
 
@@ -106,7 +108,7 @@ def test_an_object_is_grasped_lifted_and_set_down_without_pressing_it(changes):
 
 
 @pytest.mark.parametrize("name", ["panda_push", "kuka_push", "panda_pick_place"])
-def test_the_shipped_policies_neither_press_nor_tremble(name):
+def test_the_shipped_policies_neither_sink_the_cube_nor_tremble(name):
     policy = Policy.load(name)
     with closing(Watched(policy.cell({}))) as env:
         paths = np.array([play(env, lambda: policy, seed).observations[-15:, 6:9] for seed in range(8)])

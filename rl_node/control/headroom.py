@@ -68,11 +68,13 @@ class Headroom:
         gaps = (points @ DIRECTIONS).min(1) - extents
         above = gaps[:, -1] + min(lifted, 0.0)  # a pose that reads too low cannot be in the table
         beside = gaps[:, :-1].max(1)
-        rooms = np.maximum(above - self._clearance, SLOPE * (beside + TOUCH * (above < -2 * TOUCH)))
-        apart, part = finger > APART, rooms.argmin()
-        room = max(rooms[part], lifted - (tool[2] - target[2, 3]) if closing and apart else 0.0, 0.0)
+        gripping = closing and finger > APART
+        may_touch = (above < -2 * TOUCH) & (not gripping)
+        rooms = np.maximum(above - self._clearance, SLOPE * (beside + TOUCH * may_touch))
+        part = rooms.argmin()
+        room = max(rooms[part], lifted - (tool[2] - target[2, 3]) if gripping else 0.0, 0.0)
         if -last[2] > APPROACH * room + OVERSPEED:  # all the acceleration that the arm has must go into braking
             return np.append(last[:2], max(shift[2], 0.0))
         withheld = max(-shift[2] - APPROACH * room, 0.0)
-        on_edge = above[part] > 0 and beside[part] > -EDGE and not apart  # the other finger would slide onto it
+        on_edge = above[part] > 0 and beside[part] > -EDGE and finger <= APART  # or the other finger would land
         return shift + withheld * (DIRECTIONS[:, -1] + SLIDE * on_edge * SIDEWAYS[:, gaps[part, :-1].argmax()])

@@ -75,9 +75,7 @@ class Learner:
         self._mirrors = Mirrors(interface, self.hints) if algo.mirror and self.hints.mirrors else None
         self._feature_map = feature_map(interface, self.hints, algo)
         self._normaliser = Normaliser(self._feature_map.shape[1])
-        if not set(self.hints.motions) <= set(actions := range(interface.action_size)):
-            raise Refused(f"the env's hints name the motions {list(self.hints.motions)}, of {len(actions)} actions")
-        self._rest = np.isin(actions, self.hints.motions) * np.float32(algo.rest if reward else 0)
+        self._rest = np.isin(range(interface.action_size), self.hints.motions) * (algo.rest if reward else 0)
         self.approach: Approach | None = None
         self.survey_steps = int(np.clip(algo.learning_starts or 0, *SURVEY_STEPS))
         self._surveyed = not (algo.approach and reward) or self.hints != Hints()

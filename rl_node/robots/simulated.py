@@ -26,7 +26,7 @@ COMPLIANCE = {"contactStiffness": 5e3, "contactDamping": 20.0}  # N/m and N s/m
 # With PyBullet's defaults, 20 N from a heavy arm sink a light object 5 mm into the table.
 FIRM_CONTACTS = {"contactERP": 0.8, "numSolverIterations": 150}
 FINGER_GEAR = {"gearRatio": -1, "erp": 0.1, "maxForce": 200.0}  # N
-CRUSHED = 0.003  # m
+CRUSHING = 20.0  # N
 CAMERA = {"distance": 1.35, "yaw": 55.0, "pitch": -22.0}  # m and degrees
 
 
@@ -180,9 +180,10 @@ class SimulatedRobot:
         return State(self.time, np.array(joints), sum(fingers) / len(fingers) if fingers else None, pose)
 
     def crushes(self) -> bool:
-        """The motors are stiff enough to sink an object into the table, which no real table would allow."""
-        contacts = self.bullet.getContactPoints(self.object, self.table) if self._fragile else ()
-        return any(contact[8] < -CRUSHED for contact in contacts)
+        """Whether the arm presses a fragile object against the table."""
+        if not (self._fragile and self.bullet.getContactPoints(self.object, self.table)):
+            return False
+        return bool(sum(c[9] * c[7][2] for c in self.bullet.getContactPoints(self.body, self.object)) > CRUSHING)
 
     def velocities(self) -> list[float]:
         return [joint[1] for joint in self.bullet.getJointStates(self.body, self._joints)]
