@@ -8,8 +8,8 @@ from importlib.util import find_spec
 import gymnasium
 import numpy as np
 import stable_baselines3 as sb3
-from threadpoolctl import ThreadpoolController
 from common import table_head, table_row, timed
+from threadpoolctl import ThreadpoolController
 
 import rl_node
 from rl_node.config import resolve

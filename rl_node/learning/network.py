@@ -118,9 +118,8 @@ class Network:
 
     def _back_through(self, index: int, gradient: Array) -> Array:
         weights = self._layers[index][0][: len(gradient)].swapaxes(1, 2)
-        product = (
-            self._xp.multiply if weights.shape[1] == 1 else self._backend.product
-        )  # BLAS is slow at outer products
+        outer = weights.shape[1] == 1  # BLAS is slow at those
+        product = self._xp.multiply if outer else self._backend.product
         result = product(gradient, weights, out=self._slopes[index - 1][: len(gradient)])
         result *= self._slope(self._inputs[index])
         return result
