@@ -70,9 +70,14 @@ class SceneSettings(Section):
     object_friction: float = setting(0.5, "Its coefficient of friction.", ge=0, le=5)
     object_fragile: bool = setting(False, "Pressing it into the table ends a simulated episode, as a force limit does.")
 
+    @property
+    def round_axes(self) -> int:
+        """How many of the object's first extents are one diameter."""
+        return {"box": 1, "cylinder": 2, "sphere": 3}[self.object_shape]
+
     @model_validator(mode="after")
     def _round_is_round(self) -> "SceneSettings":
-        alike = {"box": 1, "cylinder": 2, "sphere": 3}[self.object_shape]
+        alike = self.round_axes
         if len(set(self.object_size[:alike])) > 1:
             raise ValueError(f"the first {alike} values of scene.object_size are a {self.object_shape}'s diameter")
         return self

@@ -6,12 +6,11 @@ import numpy as np
 
 from rl_node.control.contract import Contract
 from rl_node.control.kinematics import heading
-from rl_node.control.limits import Limiter
+from rl_node.control.limits import APPROACH, Limiter
 from rl_node.control.messages import WRENCH, Command, Observation, State, force_of
 from rl_node.errors import Stopped
 
 WALL_GAP = 0.001  # m inside the workspace at which the tool slides along a wall
-WALL_APPROACH = 1 / 3  # share of the distance to a wall that one step may cover, which leaves room to brake
 STALL_SECONDS = 0.4
 STALL_PROGRESS = 0.1  # share of its lag that a joint must close in that time
 
@@ -107,8 +106,8 @@ class Controller:
         """Advance the target by a tool displacement (m), sliding along the walls of the workspace."""
         limiter = self.limiter
         low, high = self.contract.limits.box - limiter.frames[-1, :3, 3]
-        shift = np.maximum(shift, np.minimum((low + WALL_GAP) * WALL_APPROACH, WALL_GAP * WALL_APPROACH))
-        shift = np.minimum(shift, np.maximum((high - WALL_GAP) * WALL_APPROACH, -WALL_GAP * WALL_APPROACH))
+        shift = np.maximum(shift, np.minimum((low + WALL_GAP) * APPROACH, WALL_GAP * APPROACH))
+        shift = np.minimum(shift, np.maximum((high - WALL_GAP) * APPROACH, -WALL_GAP * APPROACH))
         return limiter.advance(self.contract.joint_step_for(shift, limiter.target, limiter.frames))
 
     def shift_joints(self, step: np.ndarray, speed: float = 1.0) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from rl_node.config import Settings
 from rl_node.control import poses
 from rl_node.control.arm import Arm
+from rl_node.control.limits import APPROACH
 from rl_node.control.messages import State
 
 ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
@@ -16,8 +17,6 @@ SIDEWAYS = np.array([np.cos(ANGLES), np.sin(ANGLES), np.zeros_like(ANGLES)])
 DIRECTIONS = np.hstack([SIDEWAYS, [[0], [0], [1]]])  # along which gaps are measured; the last is up
 RING = SIDEWAYS.T[::4] / np.cos(np.pi / 8)  # an octagon around the unit circle
 FINGER_WIDTH, FINGER_THICKNESS = 0.022, 0.015  # m; an arm's outline gives the true thickness
-ROUND_AXES = {"box": 1, "cylinder": 2, "sphere": 3}
-APPROACH = 1 / 3  # share of the gap that one step may cover, which leaves room to brake
 SLOPE = 1.5  # a gap beside the object is worth this much gap above it
 TOUCH = 0.004  # m of overlap with which a part that is well below the top may still slide down the side
 EDGE = 0.015  # m of overlap within which the tool slides off the object, so that no policy hangs there
@@ -50,7 +49,7 @@ class Headroom:
     def __init__(self, arm: Arm, settings: Settings, clearance: float) -> None:
         scene = settings.scene
         self._points, self._opening = _parts(arm, settings)
-        self._half, self._round = np.array(scene.object_size)[:, None] / 2, ROUND_AXES[scene.object_shape]
+        self._half, self._round = np.array(scene.object_size)[:, None] / 2, scene.round_axes
         self._table, self._clearance = scene.table_height, clearance
 
     def limit(

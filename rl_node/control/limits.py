@@ -10,6 +10,7 @@ from rl_node.control.kinematics import Kinematics
 from rl_node.errors import Refused
 
 JOINT_MARGIN = 0.02  # rad inside the rated range, since a KUKA drops the connection at its limit
+APPROACH = 1 / 3  # share of the gap to a wall or an object that one step may cover, which leaves room to brake
 SHOULDER = 2  # the first joints never leave their place, so the floor does not apply to them
 AT_FLANGE = 0.01  # m from the last joint to the tool
 RIM = np.array([[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])
