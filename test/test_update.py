@@ -11,7 +11,7 @@ import toy_envs  # noqa: F401
 import rl_node
 from rl_node.config.policy_kwargs import OptimizerKwargs
 from rl_node.learning.agent import Agent, Batch, Rules
-from rl_node.learning.backend import SHARED_FROM, Backend
+from rl_node.learning.backend import Backend
 
 
 def filled(algorithm, env="Pendulum-v1", **options):
@@ -143,10 +143,16 @@ def test_clacs_clipped_gradient_with_weight_decay_is_autograds_under_each_activa
     assert agent.losses()["actor_loss"] == pytest.approx(loss.item(), abs=1e-4)
 
 
-def test_a_product_that_two_threads_share_is_the_same_product():
-    rng = np.random.default_rng(0)
-    left, right = rng.random((301, 257), np.float32), rng.random((2, 257, 256), np.float32)
-    for inputs in (left, np.asfortranarray([left, 2 * left])):
-        out = np.zeros((2, 301, 256), np.float32)
-        assert out.size * 257 > SHARED_FROM
-        np.testing.assert_allclose(Backend().product(inputs, right, out), inputs @ right, rtol=1e-5)
+@pytest.mark.parametrize("stochastic", [True, False])
+def test_the_step_is_the_same_when_two_threads_share_the_batch(stochastic):
+    rng, rows, states = np.random.default_rng(0), 301, []
+    shapes = [(rows, 5), (rows, 2), (rows, 1), (rows, 5), (rows, 1), (2, rows, 2)]
+    batch = Batch(*(rng.random(shape, np.float32) for shape in shapes))
+    for second_core in (False, True):
+        agent = Agent(backend := Backend(second_core=second_core), stochastic, [5, 256, 256, 2], [5, 256, 256])
+        for network in (agent.actor, agent.critics):
+            network.randomise(np.random.default_rng(1))
+            assert len(backend.split(rows, len(network.parameters))) == 1 + second_core
+        agent.update(batch, Rules(1e-6, 0.005))
+        states.append(np.concatenate([agent.actor.adam.mean, agent.critics.adam.mean]))
+    np.testing.assert_allclose(*states, atol=1e-7, rtol=1e-3)

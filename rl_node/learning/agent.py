@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_node.config.policy_kwargs import Activation, OptimizerKwargs
+from rl_node.learning.adam import Adam
 from rl_node.learning.backend import Array, Backend
-from rl_node.learning.network import Adam, Network
+from rl_node.learning.network import Network
 
 LOG_SPREAD = (-20.0, 2.0)
 SQUASH_EPSILON = 1e-6
@@ -133,7 +134,7 @@ class Agent:
 
         slope = 1 - actions * actions  # of tanh
         gradient = self.critics.input_gradient(-shares, batch.inputs.shape[1])
-        mean_action = xp.tanh(outputs[:, : self.action_size])
+        mean_action = xp.tanh(outputs[:, : self.action_size]) if self.stochastic else actions
         if rules.anchor:
             first = self.first_actor.forward(batch.inputs)[0, :, : self.action_size]
             gradient += rules.anchor * (mean_action - xp.tanh(first))

@@ -1,14 +1,17 @@
 """Where the networks' arithmetic runs."""
 
 import os
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 Array = Any  # a numpy array, or a torch tensor on a device
-SHARED_FROM = 2**24  # multiplications, from which half of a product outweighs waking a thread
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+SHARED_FROM = 2**24  # multiplications, from which half of them outweigh waking a thread
 
 
 @cache
@@ -39,15 +42,19 @@ class Backend:
     def zeros(self, *shape: int) -> Array:
         return self.put(np.zeros(shape, np.float32))
 
-    def product(self, left: Array, right: Array, out: Array) -> Array:
-        """Matrix products, as (members, rows, columns). A second thread takes half of a large one.
+    def split(self, rows: int, weights: int) -> list[slice]:
+        """A batch as one part, or as two where a network of that many weights is worth a second core."""
+        if self._shares and rows > 1 and rows * weights >= SHARED_FROM:
+            return [slice(0, rows // 2), slice(rows // 2, rows)]
+        return [slice(0, rows)]
 
-        BLAS's own threads spin as they wait, which makes training many times slower once another process wants a core.
-        """
-        if not self._shares or out.size * left.shape[-1] < SHARED_FROM:
-            return self.xp.matmul(left, right, out=out)
-        half = out.shape[1] // 2
-        upper = _helper(os.getpid()).submit(np.matmul, left[..., :half, :], right, out[:, :half])
-        np.matmul(left[..., half:, :], right, out[:, half:])
-        upper.result()
-        return out
+
+def side_by_side(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    """The work on each of one or two parts. A second thread takes the second.
+
+    BLAS's own threads spin as they wait, which makes training many times slower once another process wants a core.
+    """
+    if len(parts) == 1:
+        return [work(parts[0])]
+    second = _helper(os.getpid()).submit(work, parts[1])
+    return [work(parts[0]), second.result()]

@@ -10,9 +10,10 @@ from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtr
 from threadpoolctl import ThreadpoolController
 from torch import nn
 
+from rl_node.learning.adam import Adam
 from rl_node.learning.agent import Agent, Batch, Rules
 from rl_node.learning.backend import Array, Backend
-from rl_node.learning.network import Adam, Network
+from rl_node.learning.network import Network
 
 _THREADS = ThreadpoolController()
 
