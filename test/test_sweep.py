@@ -1,7 +1,9 @@
 """Sweeps and collectors, on real Ray."""
 
+import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -65,6 +67,18 @@ def test_collectors_give_one_result_wherever_they_run_and_a_sweep_outlives_a_nod
     assert best.algo.learning_rate == 1e-3 and f"algo.name={best.algo.name}" in ranked[0]["settings"]
     straight = rl_node("train", "--config", "runs/sweep/best.yaml", "seed=1").stdout.strip()
     assert outcome(Path(straight).parent) == outcome(Path("runs/sweep", ranked[0]["folder"], "seed-1"))
+
+    # A trial that was stopped before a resume must not stop the only one that can still finish.
+    folders = {row["settings"]: Path("runs/sweep", row["folder"]) for row in ranked}
+    runs = {rate: folders[f"algo.learning_rate={rate:g} algo.name=sac"] / "seed-0" for rate in (1e-3, 1e-8)}
+    better, worse = sorted(runs, key=lambda rate: -float(rows(runs[rate] / "evaluations.csv")[1]["return_mean"]))
+    note = runs[better].with_suffix(".json")
+    note.write_text(json.dumps({"stopped": True, "settings": json.loads(note.read_text())["settings"]}))
+    runs[worse].with_suffix(".json").unlink()
+    shutil.rmtree(runs[worse])
+    write(seeds=[0], grid={"algo": {"name": ["sac"], "learning_rate": [better, worse]}}, early_stopping=True)
+    rl_node("sweep", "sweep.yaml", "--address", cluster.address)
+    assert [row["remark"] for row in rows("runs/sweep/results.csv")] == ["", "stopped early"]
 
 
 def test_a_search_stops_poor_trials_early_and_resumes_after_a_kill(processes):

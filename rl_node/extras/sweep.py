@@ -84,11 +84,14 @@ def _trial(config: dict[str, Any], sweep: Sweep, root: Path) -> None:
         "point",
         {"values": point.values, "config": config, "time": (point.noted("point") or {}).get("time", time.time())},
     )
+    for note in (point.noted(f"seed-{seed}") or {} for seed in seeds):
+        if "stopped" in note:  # its evaluations, told again, could stop every trial that is still able to finish
+            tune.report({"score": note.get("score", FAILED)})
+            return
     for seed in seeds:
         note = _run(point, seed, finished)
         if "episodes" not in note:
-            if "failure" in note:
-                tune.report({"score": FAILED})
+            tune.report({"score": FAILED})
             return
         finished.append(note[sweep.file.metric] or 0)
     tune.report({"score": fmean(finished)})
@@ -132,7 +135,7 @@ class _Bookkeeper(tune.Callback):
         """A run that has no note by now was stopped early, and stays so."""
         point, seeds = _point(self._sweep, self._root, trial.config)
         for name in [f"seed-{seed}" for seed in seeds if not point.noted(f"seed-{seed}")][:1]:
-            point.note(name, {"stopped": True})
+            point.note(name, {"stopped": True, "score": trial.last_result.get("score", FAILED)})
         log.info("finished %s, seed %s", _label(point.values) or "the settings", ", ".join(map(str, seeds)))
 
 
