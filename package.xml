@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>rl_node</name>
-  <version>0.3.0</version>
+  <version>0.3.1</version>
   <description>Teach a robot arm a task by reinforcement learning, and serve the policy over ROS 2</description>
   <maintainer email="maintainers@rl-node.example">rl_node maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -15,7 +15,7 @@ EXTRAS = {
 
 setup(
     name="rl_node",
-    version="0.3.0",
+    version="0.3.1",
     description="Teach a robot arm a task by reinforcement learning, and serve the policy over ROS 2",
     license="Apache-2.0",
     python_requires=">=3.10",
@@ -33,6 +33,7 @@ setup(
         "filelock>=3.12",
         "gymnasium>=1.0",
         "imageio>=2.30",
+        "ml-dtypes!=0.7.0",  # onnx imports it, and that release takes a second to load
         "numpy>=1.21",
         "onnx>=1.15",
         "onnxruntime>=1.17",

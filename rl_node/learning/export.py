@@ -11,7 +11,7 @@ from rl_node.errors import Refused
 from rl_node.learning.agent import LOG_SPREAD
 from rl_node.policy import DIGEST_SIZE, METADATA_KEY, Card, seal
 
-if TYPE_CHECKING:  # onnx takes half a second to import, which is better spent while the workers start
+if TYPE_CHECKING:  # onnx is slow to import, which is better done while the workers start
     import onnx
 
 OPSET, IR_VERSION = 17, 8
