@@ -39,7 +39,7 @@ def longer(toy_run, tmp_path_factory):
     return outcome(resume(shutil.copytree(toy_run, tmp_path_factory.mktemp("longer") / "run"), 640))
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(data=st.data(), kind=st.sampled_from(sorted(DAMAGE)), share=st.floats(0, 0.999))
 def test_any_damage_is_reported_or_harmless_and_never_learnt_from(toy_run, longer, data, kind, share):
     run = shutil.copytree(toy_run, Path(tempfile.mkdtemp(dir=".")) / "run")

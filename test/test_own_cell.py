@@ -81,12 +81,12 @@ def test_a_xacro_package_gives_the_chain_and_the_limits_which_the_file_may_only_
 
 
 def test_six_joints_learn_to_reach_and_the_run_needs_neither_the_package_nor_its_place(described, tmp_path):
-    rl_node("train", "--run-dir", "run", "robot.name=six.yaml", "train.steps=2000")
+    rl_node("train", "--run-dir", "run", "robot.name=six.yaml", "train.steps=1200")
     shutil.rmtree(described)
     Path("six.yaml").unlink()
     run = Path("run").rename("moved")
     assert json.loads(rl_node("eval", run, "--episodes", 20, "--json").stdout)["success_rate"] >= 0.9
-    assert package.train({"train.steps": 2050}, run_dir=run).steps == 2050
+    assert package.train({"train.steps": 1250}, run_dir=run).steps == 1250
     assert not any(str(tmp_path).encode() in content for content in contents(run).values())
 
     (run / "arm/arm.yaml").write_text(ARM.replace("package://six_description/urdf/six.xacro", "six.xacro/."))

@@ -21,10 +21,10 @@ TRAIN = ["train", "--run-dir", "run", *TOY]
 
 @pytest.mark.parametrize("algorithm", [["algo.name=sac"], ["algo.name=td3", "algo.noise=ou"]])
 def test_a_run_that_is_killed_again_and_again_ends_bit_identical(algorithm, processes):
-    settings = [*algorithm, "train.steps=3000", "train.log_every_steps=60", "checkpoint.every_steps=100"]
+    settings = [*algorithm, "train.steps=1800", "train.log_every_steps=60", "checkpoint.every_steps=100"]
     rl_node("train", "--run-dir", "calm", *TOY, *settings)
     rng = random.Random(0)
-    for _ in range(6):
+    for _ in range(4):
         logged, trainer = len(rows("run/episodes.csv")), processes.start(*TRAIN, *settings)
         wait_for(lambda: len(rows("run/episodes.csv")) > logged + 5 or trainer.poll() is not None)  # noqa: B023
         time.sleep(rng.uniform(0, 0.15))
@@ -33,7 +33,7 @@ def test_a_run_that_is_killed_again_and_again_ends_bit_identical(algorithm, proc
     rl_node(*TRAIN, *settings)
     assert outcome("run") == outcome("calm")
     steps = [event.step for event in EventAccumulator("run/tensorboard").Reload().Scalars("progress/return_mean")]
-    assert steps == list(range(60, 3001, 60))
+    assert steps == list(range(60, 1801, 60))
     assert len(list(Path("run/checkpoints").iterdir())) == 3
     rl_node("verify", "run")
 

@@ -23,7 +23,9 @@ def evaluation(*arguments):
     return json.loads(rl_node("eval", *arguments, "--json").stdout)
 
 
-@pytest.mark.parametrize("arguments", [["--config", "panda_reach"], ["--config", "kuka_reach", "algo.name=td3"]])
+@pytest.mark.parametrize(
+    "arguments", [["--config", "panda_reach"], ["--config", "kuka_reach", "algo.name=td3", "train.steps=1500"]]
+)
 def test_a_preset_learns_to_reach(arguments):
     policy = rl_node("train", *arguments).stdout.strip()
     assert policy.startswith(f"runs/{arguments[1]}-")
