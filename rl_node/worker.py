@@ -115,7 +115,7 @@ class Worker:
                 stdin=subprocess.DEVNULL,
                 stdout=2,
                 start_new_session=True,  # Ctrl-C is for the parent, which ends its workers in good order
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OMP_NUM_THREADS": "1"},
+                env=os.environ | own_code.search_path() | {"OMP_NUM_THREADS": "1"},
             )
         self._connection = Connection(ours.detach())
         self._send("site", self._site)

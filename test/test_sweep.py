@@ -16,6 +16,8 @@ from commands import TOY, descendants, outcome, rl_node, rows, wait_for
 
 from rl_node import Refused
 from rl_node.config import parse_overrides, read_configs, resolve
+from rl_node.errors import RlNodeError
+from rl_node.extras.sweep import _Point, _ranking
 from rl_node.extras.sweep_file import Sweep
 
 SETTINGS = parse_overrides([*TOY, "train.steps=400", "eval.every_steps=100"])
@@ -96,6 +98,17 @@ def test_a_search_stops_poor_trials_early_and_resumes_after_a_kill(processes):
     ranked = rows("runs/sweep/results.csv")
     assert len(ranked) == 6 and begun < {row["folder"] for row in ranked}
     assert {row["remark"] for row in ranked} == {"", "stopped early"}
+
+
+def test_when_the_leading_trial_fails_the_error_names_its_failure():
+    Path("sweep.yaml").write_text("grid: {algo.tau: [0.1, 0.2, 0.3]}")
+    sweep, root = Sweep(Path("sweep.yaml"), {}), Path.cwd()
+    for values, note in zip(
+        sweep.grid(), [{"stopped": True}, {"failure": "no gripper"}, {"stopped": True}], strict=True
+    ):
+        _Point(sweep, root, values).note("seed-0", note)
+    with pytest.raises(RlNodeError, match="no trial finished: no gripper"):
+        _ranking(sweep, root)
 
 
 @pytest.mark.parametrize(

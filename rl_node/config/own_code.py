@@ -1,5 +1,6 @@
 """Users' own classes, named as `module:Class`. Files are data: only the present command may cause an import."""
 
+import os
 import pkgutil
 import sys
 from collections.abc import Iterable, Mapping
@@ -22,6 +23,11 @@ def search_here() -> None:
     """Let modules in the working folder be found, after all installed ones."""
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
+
+
+def search_path() -> dict[str, str]:
+    """The environment in which another process finds the same modules as this one."""
+    return {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
 
 
 def load(name: str, key: str) -> Any:

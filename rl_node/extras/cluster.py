@@ -2,11 +2,11 @@
 
 import logging
 import os
-import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from rl_node.config import own_code
 from rl_node.episode import Episode
 from rl_node.errors import Refused, RlNodeError, needs_extra
 from rl_node.worker import Job, Site, Worker
@@ -20,7 +20,7 @@ def connect(address: str | None) -> None:
     """To that cluster, or to a new one on this machine."""
     if ray.is_initialized():
         return
-    environment = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "RAY_CHDIR_TO_TRIAL_DIR": "0"}
+    environment = own_code.search_path() | {"RAY_CHDIR_TO_TRIAL_DIR": "0"}
     options: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
     options |= {"address": address} if address else {"address": "local", "include_dashboard": False}
     try:

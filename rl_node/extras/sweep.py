@@ -34,6 +34,7 @@ with needs_extra("ray"):
 log = logging.getLogger(__name__)
 
 FAILED = -1e30  # a score
+STOPPED = "stopped early"
 RETRIES = 10  # of a trial whose worker or node has died
 LOCK_SECONDS = 60  # for a dying worker to let go of its run
 
@@ -212,12 +213,13 @@ def _ranking(sweep: Sweep, root: Path) -> Table:
     def remark(point: _Point) -> str:
         notes = [point.noted(f"seed-{seed}") or {"failure": "its worker kept dying"} for seed in sweep.seeds]
         first = next((note for note in notes if "episodes" not in note), None)
-        return first.get("failure", "stopped early") if first else ""
+        return first.get("failure", STOPPED) if first else ""
 
     points = _known_points(sweep, root) if sweep.file.search else [_Point(sweep, root, v) for v in sweep.grid()]
     points.sort(key=lambda p: (not remark(p), mean(p, sweep.file.metric), mean(p, "return_mean")), reverse=True)
     if not points or not points[0].scores():
-        raise RlNodeError(f"no trial finished: {remark(points[0]) if points else 'none could start'}")
+        cause = min(map(remark, points), key=STOPPED.__eq__, default="none could start")  # a failure, if there is one
+        raise RlNodeError(f"no trial finished: {cause}")
     table = [["rank", "settings", "seeds", "success (95% interval)", "return (95% interval)", "folder", "remark"]]
     for rank, point in enumerate(points, 1):
         figures = [str(len(point.scores())), cell(point, "success_rate"), cell(point, "return_mean")]

@@ -27,7 +27,7 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 from rl_node.cell import Cell
-from rl_node.config import Flat
+from rl_node.config import Flat, own_code
 from rl_node.control import State
 from rl_node.control.audit import violations
 from rl_node.errors import Interrupted, Refused, Stopped
@@ -51,7 +51,7 @@ def _child(*arguments: str) -> Iterator[subprocess.Popen]:
     process = subprocess.Popen(
         [sys.executable, "-m", "rl_node", *arguments],
         stdout=2,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env=os.environ | own_code.search_path(),
         preexec_fn=prctl and (lambda: prctl(SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)),
     )
     try:
