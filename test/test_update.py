@@ -1,4 +1,4 @@
-"""The written-out gradient step, against SB3's and against autograd."""
+"""The written-out gradient step, against SB3's and against autograd. SB3's models take a GPU if there is one."""
 
 import copy
 
@@ -17,7 +17,7 @@ from rl_node.learning.backend import Backend
 def filled(algorithm, env="Pendulum-v1", **options):
     policy = "MlpPolicy" if env == "Pendulum-v1" else "MultiInputPolicy"
     options.setdefault("policy_kwargs", {"net_arch": [32, 24]})
-    return algorithm(policy, env, learning_starts=200, buffer_size=200, seed=0, device="cpu", **options).learn(200)
+    return algorithm(policy, env, learning_starts=200, buffer_size=200, seed=0, **options).learn(200)
 
 
 def train(model, steps, seed=1):
@@ -25,7 +25,7 @@ def train(model, steps, seed=1):
     torch.manual_seed(seed)
     model.train(gradient_steps=steps, batch_size=64)
     weights = [*model.policy.parameters(), *filter(torch.is_tensor, [getattr(model, "log_ent_coef", None)])]
-    return torch.cat([weight.detach().ravel() for weight in weights]).numpy()
+    return torch.cat([weight.detach().ravel() for weight in weights]).cpu().numpy()
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def train(model, steps, seed=1):
 )
 def test_the_step_gives_sb3s_result_on_the_same_batches_and_noise(name, options):
     ours, theirs = filled(getattr(rl_node, name), **options), filled(getattr(sb3, name), **options)
-    before = torch.nn.utils.parameters_to_vector(theirs.policy.parameters()).detach().numpy()
+    before = torch.nn.utils.parameters_to_vector(theirs.policy.parameters()).detach().cpu().numpy()
     expected = train(theirs, 12)
     assert np.abs(expected[: len(before)] - before).max() > 2e-3
     assert train(ours, 12) == pytest.approx(expected, abs=2e-5)
@@ -53,7 +53,7 @@ def test_a_saved_model_trains_on_as_if_it_had_not_been_saved(name, loader):
     model = filled(getattr(rl_node, name))
     train(model, 6)
     model.save("model")
-    loaded = getattr(loader, name).load("model", device="cpu")
+    loaded = getattr(loader, name).load("model")
     loaded.replay_buffer = copy.deepcopy(model.replay_buffer)
     loaded.set_logger(model.logger)
     assert train(loaded, 6, seed=2) == pytest.approx(train(model, 6, seed=2), abs=2e-5)
