@@ -1,4 +1,8 @@
-PYTHON ?= python3
+ifdef AMENT_PREFIX_PATH  # a sourced ROS needs the Python it was built for, whatever .python-version says
+PYTHON ?= $(shell cd / && python3 -c 'import sys; print(sys.executable)')
+else
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
+endif
 BIN := .venv/bin
 INSTALLED := .venv/installed
 TEST_TOOLS := .venv/test-tools

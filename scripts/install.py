@@ -33,29 +33,35 @@ def require_compiler() -> None:
 
 
 def install_torch() -> None:
-    """On Linux, PyPI's torch brings gigabytes of CUDA. Take a CPU build that pip knows of, or else PyTorch's own."""
-    pin = next(line for line in Path("constraints.txt").read_text().splitlines() if line.startswith("torch=="))
-    cpu = [*PIP, "--no-deps", f"{pin}+cpu"]
-    if (
-        sys.platform == "linux"
-        and not succeeds(*cpu)
-        and not succeeds(*cpu, "--index-url", TORCH_CPU_INDEX, "--retries", "1")
-    ):
+    """On Linux, PyPI's torch brings gigabytes of CUDA. PyTorch's own index has a CPU build."""
+    cpu = [*PIP, "--no-deps", "torch", "--index-url", TORCH_CPU_INDEX, "--retries", "1"]
+    if sys.platform == "linux" and not succeeds(*cpu):
         print("No CPU build of torch could be had, so PyPI's larger one is installed.", flush=True)
 
 
+def compile_pybullet() -> None:
+    """With numpy at hand, or it would give each rendered frame as a tuple of ints."""
+    run(*PIP, "numpy", "setuptools", "wheel")
+    run(*PIP, "--no-build-isolation", "pybullet")
+
+
 def main() -> None:
-    if VERSION not in ("3.10", "3.11", "3.12", "3.13"):
-        sys.exit(f"rl_node needs Python 3.10 to 3.13, and this is {VERSION}: try make PYTHON=python3.12")
+    if VERSION not in ("3.10", "3.11", "3.12", "3.13", "3.14"):
+        sys.exit(
+            f"rl_node needs Python 3.10 to 3.14, for which ONNX Runtime and rclpy are built, and this is {VERSION}: "
+            "install 3.14, or name another with make PYTHON=python3.12"
+        )
     if not find_spec("ensurepip"):
         sys.exit(f"Python's venv module is incomplete: sudo apt install python{VERSION}-venv")
     has_wheel = (sys.platform, platform.machine()) == ("linux", "x86_64") and VERSION in ("3.10", "3.11")
     if not has_wheel:
         require_compiler()
     ros_is_sourced = bool(os.environ.get("AMENT_PREFIX_PATH") and find_spec("rclpy"))
-    print("Installing into .venv" + ("" if has_wheel else "; compiling PyBullet can take ten minutes"), flush=True)
+    print("Installing into .venv" + ("" if has_wheel else "; compiling PyBullet takes some minutes"), flush=True)
     run(sys.executable, "-m", "venv", *["--system-site-packages"] * ros_is_sourced, str(VENV))
     (VENV / "COLCON_IGNORE").touch()
+    if not has_wheel:
+        compile_pybullet()
     install_torch()
     run(*PIP, "--editable", ".[report]" if ros_is_sourced else ".[report,ros-wheels]")
 
