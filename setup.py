@@ -33,7 +33,7 @@ setup(
         "filelock>=3.12",
         "gymnasium>=1.0",
         "imageio>=2.30",
-        "ml-dtypes!=0.7.0",  # onnx imports it, and that release takes a second to load
+        "ml-dtypes!=0.7.0; python_version < '3.14'",  # onnx imports it, and under numpy 2.4 it takes a second to load
         "numpy>=1.21",
         "onnx>=1.15",
         "onnxruntime>=1.17",

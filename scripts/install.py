@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -37,11 +38,11 @@ def install_torch() -> None:
     cpu = [*PIP, "--no-deps", "torch", "--index-url", TORCH_CPU_INDEX, "--retries", "1"]
     if sys.platform == "linux" and not succeeds(*cpu):
         print("No CPU build of torch could be had, so PyPI's larger one is installed.", flush=True)
+    run(*PIP, "torch")
 
 
-def compile_pybullet() -> None:
-    """With numpy at hand, or it would give each rendered frame as a tuple of ints."""
-    run(*PIP, "numpy", "setuptools", "wheel")
+def install_pybullet() -> None:
+    """A build has to see numpy, or it gives each rendered frame as a tuple of ints."""
     run(*PIP, "--no-build-isolation", "pybullet")
 
 
@@ -60,9 +61,10 @@ def main() -> None:
     print("Installing into .venv" + ("" if has_wheel else "; compiling PyBullet takes some minutes"), flush=True)
     run(sys.executable, "-m", "venv", *["--system-site-packages"] * ros_is_sourced, str(VENV))
     (VENV / "COLCON_IGNORE").touch()
-    if not has_wheel:
-        compile_pybullet()
-    install_torch()
+    run(*PIP, "--upgrade", "numpy", "setuptools", "wheel")
+    with ThreadPoolExecutor() as pool:  # one downloads while the other compiles
+        for installing in [pool.submit(install_torch), pool.submit(install_pybullet)]:
+            installing.result()
     run(*PIP, "--editable", ".[report]" if ros_is_sourced else ".[report,ros-wheels]")
 
 
