@@ -41,7 +41,7 @@ class Site:
 
     def __init__(self, settings: Settings, arm: Arm | None, render_mode: str | None = None) -> None:
         self.settings, self.arm, self.render_mode = settings, arm, render_mode
-        self._own_code = dict(own_code.GIVEN)
+        self._own_code = own_code.given_for([settings.task.name, *settings.env.wrappers])
         self._spec = gymnasium.registry.get(settings.env.id or "")  # the user's own script may have registered it
 
     def open(self, restarted: bool, ending: threading.Event) -> gymnasium.Env:

@@ -1,6 +1,7 @@
 """Users' own tasks, wrappers, networks and callbacks."""
 
 import json
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -71,6 +72,16 @@ def test_a_policy_that_was_trained_through_wrappers_is_not_served_without_them()
     assert "rl_policy cannot apply" in rl_node("serve", "run", expect=2).stderr
 
 
+def test_workers_get_only_the_classes_that_make_the_env():
+    class Light(gymnasium.RewardWrapper):
+        def reward(self, reward):
+            return float("torch" not in sys.modules)
+
+    resolve(flatten({"train.callbacks": [EvalCallback]}))  # another run's
+    package.train(SHORT | {"env.wrappers": [Light], "algo.policy_kwargs": {"activation_fn": nn.Tanh}}, run_dir="run")
+    assert next(EpisodeLog(Path("run")).episodes()).rewards[0] == 1
+
+
 def test_a_subclass_changes_only_the_reward_and_keeps_its_parents_preset():
     assert resolve({"task.name": "own_tasks:Costly"}).algo == resolve({"task.name": "push"}).algo
     rl_node("train", "--run-dir", "run", "task.name=own_tasks:Costly", "train.steps=1")
@@ -86,8 +97,8 @@ def test_a_subclass_changes_only_the_reward_and_keeps_its_parents_preset():
         ({"task.name": "own_tasks:Unfinished"}, "has to define defaults, draw_start"),
         ({"task.name": "json:loads"}, "not a subclass"),
         ({"env.id": "Pendulum-v1", "env.kwargs": {"gravity": 1}}, "gravity"),
-        ({"env.wrappers": ["own_code:Counter"]}, "does not give a gymnasium env"),
-        ({"train.callbacks": ["own_code:Counter"]}, "until"),
+        ({"env.wrappers": ["own_callback:Counter"]}, "does not give a gymnasium env"),
+        ({"train.callbacks": ["own_callback:Counter"]}, "until"),
         ({"algo.policy_kwargs": {"use_sde": True}}, "use_sde: is not supported"),
         ({"algo.policy_kwargs": {"lstm_hidden_size": 8}}, "recurrent policies"),
         ({"algo.policy_kwargs": {"activation_fn": nn.GELU}}, "activation_fn"),
@@ -111,7 +122,7 @@ def test_policy_kwargs_from_python_and_from_text_give_the_same_networks():
 
 
 def test_a_callback_from_the_settings_sees_every_step_and_can_stop_the_run():
-    done = rl_node("train", "--run-dir", "run", *TOY, "train.callbacks=[{own_code:Counter: {until: 90}}]")
+    done = rl_node("train", "--run-dir", "run", *TOY, "train.callbacks=[{own_callback:Counter: {until: 90}}]")
     assert "finished at 100 steps" in done.stderr
     assert Path("calls").read_text() == "100 ['TimeLimit.truncated', 'episode', 'is_success']"
     assert "train.callbacks" in rl_node("train", "--run-dir", "run", TOY_ENV, expect=2).stderr

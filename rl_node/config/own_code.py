@@ -19,6 +19,12 @@ def name_of(code: Any) -> str:
     return name
 
 
+def given_for(entries: Iterable[str | Mapping[str, Any]]) -> dict[str, Any]:
+    """The part of GIVEN that the entries name. The rest could cost another process seconds to import."""
+    names = (entry if isinstance(entry, str) else next(iter(entry)) for entry in entries)
+    return {name: GIVEN[name] for name in names if name in GIVEN}
+
+
 def search_here() -> None:
     """Let modules in the working folder be found, after all installed ones."""
     if (here := str(Path.cwd())) not in sys.path:
