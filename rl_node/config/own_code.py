@@ -19,10 +19,13 @@ def name_of(code: Any) -> str:
     return name
 
 
+def _name_and_keywords(entry: str | Mapping[str, Any]) -> tuple[str, Any]:
+    return (entry, None) if isinstance(entry, str) else next(iter(entry.items()))
+
+
 def given_for(entries: Iterable[str | Mapping[str, Any]]) -> dict[str, Any]:
     """The part of GIVEN that the entries name. The rest could cost another process seconds to import."""
-    names = (entry if isinstance(entry, str) else next(iter(entry)) for entry in entries)
-    return {name: GIVEN[name] for name in names if name in GIVEN}
+    return {name: GIVEN[name] for name, _ in map(_name_and_keywords, entries) if name in GIVEN}
 
 
 def search_here() -> None:
@@ -46,7 +49,7 @@ def load(name: str, key: str) -> Any:
 
 def build(entry: str | Mapping[str, Any], key: str, *arguments: Any) -> Any:
     """Call `module:Class`, or `{module:Class: {keyword: value}}`."""
-    name, keywords = (entry, None) if isinstance(entry, str) else next(iter(entry.items()))
+    name, keywords = _name_and_keywords(entry)
     make = load(name, key)
     try:
         return make(*arguments, **(keywords or {}))
